@@ -1,0 +1,54 @@
+"""How one bank's files are read. The decoders see only this, never the database."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Tolerance(StrEnum):
+    """Risky habits that a profile may allow. Each use leaves a warning."""
+
+    XSD_VIOLATIONS = "xsd_violations"
+    MISSING_NAMESPACE = "missing_namespace"
+    UNKNOWN_VERSION = "unknown_version"
+    FEBRUARY_30 = "february_30"
+    SUMMARY_MISMATCH = "summary_mismatch"
+
+
+TOLERANCE_HELP = {
+    Tolerance.XSD_VIOLATIONS: "XML that breaks its schema outside the money fields",
+    Tolerance.MISSING_NAMESPACE: "A Document with no ISO 20022 namespace",
+    Tolerance.UNKNOWN_VERSION: "A message version with no installed schema",
+    Tolerance.FEBRUARY_30: "30 February, read as the last day of February",
+    Tolerance.SUMMARY_MISMATCH: "Send from an intraday report whose own totals differ from its entries",
+}
+
+
+class Dialect(StrEnum):
+    """The layout of MT field 86."""
+
+    AUTO = "auto"
+    GERMAN = "german"
+    SLASH = "slash"
+    POLISH = "polish"
+    FREE_TEXT = "free_text"
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    # Names the stored version, and is recorded on every message that it read.
+    id: int | None = None
+    dialect: Dialect = Dialect.AUTO
+    encoding: str = ""
+    # Such as "MT942" or "camt.054.001.08". Empty allows all.
+    allowed_versions: frozenset[str] = frozenset()
+    # Timestamps become dates in this IANA zone. Empty takes the date as written.
+    time_zone: str = ""
+    tolerances: frozenset[Tolerance] = frozenset()
+    substitutions: Mapping[str, str] = field(default_factory=dict)
+    # For a bank whose camt reversals carry the direction of the original entry.
+    invert_reversals: bool = False
+
+
+# (sender BIC, account as written) -> profile. Either may be "" where the message does not say.
+ProfileLookup = Callable[[str, str], Profile]
