@@ -64,7 +64,8 @@ class Booking:
 def credit(amount: str | Decimal, *, ref: str = "", bank_ref: str = "", on: date = DAY, **more: Any) -> Booking:
     """`on` sets both dates; `more` sets any other field of `Booking`."""
     fields: dict[str, Any] = {"amount": Decimal(amount), "direction": "credit", "value_date": on, "booking_date": on}
-    return Booking(**fields | {"reference": ref, "bank_reference": bank_ref} | more)
+    fields |= {"reference": ref, "bank_reference": bank_ref}
+    return Booking(**fields | more)
 
 
 def debit(amount: str | Decimal, **more: Any) -> Booking:
