@@ -1,0 +1,51 @@
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import models
+from django.db.models import Q
+
+
+class Destination(models.TextChoices):
+    BACK_OFFICE = "back_office", "Back office"
+    EVENTS = "events", "Events"
+    EMAIL = "email", "Email"
+
+
+class OutboxMessage(models.Model):
+    """Something to send, written in the same transaction as the fact that it announces."""
+
+    class State(models.TextChoices):
+        WAITING = "waiting"
+        SENT = "sent"
+        REFUSED = "refused"
+
+    destination = models.CharField(max_length=16, choices=Destination)
+    # The consumer drops repeats of this.
+    key = models.CharField(max_length=128)
+    # Messages of one group keep their order.
+    group = models.CharField(max_length=128, blank=True)
+    body = models.TextField()
+    state = models.CharField(max_length=8, choices=State, default=State.WAITING)
+    created_at = models.DateTimeField()
+    attempts = models.PositiveIntegerField(default=0)
+    next_attempt_at = models.DateTimeField(null=True)
+    last_error = models.TextField(blank=True)
+    sent_at = models.DateTimeField(null=True)
+    receipt = models.CharField(max_length=128, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["destination", "key"], name="one_message_per_key")]
+        indexes = [models.Index(fields=["destination", "id"], condition=~Q(state="sent"), name="outbox_unsent")]
+
+
+class AuditEvent(models.Model):
+    """Append-only. Names are copied in, so that the log outlives users and subjects."""
+
+    at = models.DateTimeField(db_index=True)
+    actor = models.CharField(max_length=200)
+    action = models.CharField(max_length=64)
+    subject_type = models.CharField(max_length=64)
+    subject_id = models.CharField(max_length=64)
+    subject = models.CharField(max_length=200)
+    details = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
+
+    class Meta:
+        indexes = [models.Index(fields=["subject_type", "subject_id"], name="audit_subject")]

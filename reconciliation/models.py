@@ -1,0 +1,189 @@
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import models
+from django.db.models import Case, F, Q, Value, When
+from django.urls import reverse
+
+from banks import money
+from banks.channels import CHANNEL_LABELS, SETTING_LABELS, SOURCE_LABELS
+from banks.models import Account
+from ingestion.models import Direction, Entry
+from outbox.models import OutboxMessage
+from reconciliation.rules.words import RULE_LABELS, WHY_LABELS, Decision
+
+
+class Category(models.TextChoices):
+    BROKER = "Broker Funds", "Broker Funds"
+    CLIENT = "Client Funds", "Client Funds"
+    COMPANY = "Company Funds", "Company Funds"
+    CLIENT_PAYMENT = "Client Payment Funds", "Client Payment Funds"
+    RETURN = "Return Funds", "Return Funds"
+
+
+class CategoryRule(models.Model):
+    """The first rule, by position, whose every filled condition holds gives a movement its category."""
+
+    position = models.PositiveIntegerField(help_text="Lower positions are tried first.")
+    name = models.CharField(max_length=100)
+    category = models.CharField(max_length=20, choices=Category)
+    enabled = models.BooleanField(default=True)
+    account = models.ForeignKey(Account, models.PROTECT, null=True, blank=True, related_name="+")
+    sender_bic = models.CharField("sender BIC starts with", max_length=11, blank=True)
+    direction = models.CharField(max_length=6, choices=Direction, blank=True)
+    counterparty = models.CharField(
+        "counterparty contains", max_length=140, blank=True, help_text="Its name, account or BIC."
+    )
+    transaction_code = models.CharField("transaction code contains", max_length=40, blank=True)
+    text = models.CharField("text contains", max_length=140, blank=True, help_text="Its remittance or reference.")
+    returns_only = models.BooleanField(
+        default=False, help_text="A reversal, a return reason, or a return's transaction code."
+    )
+
+    class Meta:
+        ordering = ["position", "id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class HandPair(models.Model):
+    """A person's word that some MT movements and some MX movements are the same money."""
+
+    by = models.CharField(max_length=200)
+    at = models.DateTimeField()
+    reason = models.TextField()
+
+
+_UNSENT = Q(publication__outbox_message__state__in=[OutboxMessage.State.WAITING, OutboxMessage.State.REFUSED])
+
+
+class MovementQuerySet(models.QuerySet["Movement"]):
+    def with_state(self) -> "MovementQuerySet":
+        """Adds `state`: sent, queued, held, shadow, excluded or pending."""
+        return self.annotate(
+            state=Case(
+                When(~Q(decision=Decision.PUBLISHED), then=F("decision")),
+                When(_UNSENT, then=Value("queued")),
+                default=Value("sent"),
+            )
+        )
+
+    def in_state(self, state: str) -> "MovementQuerySet":
+        if state == "sent":
+            return self.filter(publication__outbox_message__state=OutboxMessage.State.SENT)
+        return self.filter(_UNSENT) if state == "queued" else self.filter(decision=state)
+
+
+class Movement(models.Model):
+    """The real debit or credit. Only `reconciliation.store` writes it, under its account's lock."""
+
+    id = models.CharField(primary_key=True, max_length=32)
+    # The primary key of its first entry: the order in which movements appeared.
+    sequence = models.BigIntegerField(db_index=True)
+    account = models.ForeignKey(Account, models.PROTECT, related_name="movements", db_index=False)
+    amount = models.BigIntegerField()
+    currency = models.CharField(max_length=3)
+    direction = models.CharField(max_length=6, choices=Direction)
+    version = models.PositiveIntegerField(default=1)
+
+    # The best of what its entries say: the published entry first, then the others.
+    reversal = models.BooleanField()
+    value_date = models.DateField()
+    # The booking date, or the value date where no entry gives one.
+    day = models.DateField()
+    reference = models.TextField(blank=True)
+    bank_reference = models.TextField(blank=True)
+    uetr = models.TextField("UETR", blank=True)
+    counterparty = models.TextField(blank=True)
+    remittance = models.TextField(blank=True)
+    category = models.CharField(max_length=20, choices=Category)
+    category_rule = models.CharField(max_length=100)
+
+    decision = models.CharField(max_length=9, choices={d.value: d.value for d in Decision})
+    why = models.CharField(max_length=12, choices=WHY_LABELS, blank=True)
+    sent_from = models.CharField(max_length=2, choices=SOURCE_LABELS, blank=True)
+    twin = models.CharField(max_length=11, blank=True)
+
+    # When each source's first booked report of it arrived, during the day and on a statement.
+    first_seen_at = models.DateTimeField(db_index=True)
+    mt_intraday_at = models.DateTimeField(null=True)
+    mx_intraday_at = models.DateTimeField(null=True)
+    mt_statement_at = models.DateTimeField(null=True)
+    mx_statement_at = models.DateTimeField(null=True)
+    # The fields in which MT and MX really differ, with spaces between. Expected loss is left out.
+    intraday_differences = models.CharField(max_length=100, blank=True)
+    statement_differences = models.CharField(max_length=100, blank=True)
+
+    doubt = models.BooleanField(default=False)
+    # A person closed its break. If it was not published by then, it never will be.
+    dismissed = models.BooleanField(default=False)
+    # A person has acted on it, so better evidence no longer splits it or merges it away.
+    pinned = models.BooleanField(default=False)
+    hand_pair = models.ForeignKey(HandPair, models.PROTECT, null=True, related_name="movements", db_index=False)
+
+    objects = MovementQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["amount", "value_date"], name="movements_by_value_date"),
+            models.Index(fields=["amount", "day"], name="movements_by_amount"),
+            models.Index(fields=["account", "day"], name="movements_by_account"),
+            models.Index(fields=["day"], name="movements_by_day"),
+            models.Index(
+                fields=["account", "why"], condition=Q(decision__in=["held", "shadow"]), name="movements_unsent"
+            ),
+            models.Index(
+                fields=["account", "sent_from", "day"],
+                condition=Q(twin__in=["missing", "provisional"]),
+                name="movements_open",
+            ),
+            models.Index(fields=["hand_pair"], condition=Q(hand_pair__isnull=False), name="movements_paired_by_hand"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{money.display(self.amount, self.currency)} {self.direction} on {self.day}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("movement", args=[self.pk])
+
+
+class Link(models.Model):
+    """An entry's place in its movement, and the rule that put it there."""
+
+    entry = models.OneToOneField(Entry, models.PROTECT, primary_key=True, related_name="link")
+    movement = models.ForeignKey(Movement, models.DO_NOTHING, related_name="links")
+    channel = models.CharField(max_length=10, choices=CHANNEL_LABELS)
+    rule = models.CharField(max_length=24, choices=RULE_LABELS)
+    repeat = models.BooleanField()
+    seen_at = models.DateTimeField()
+
+
+class Publication(models.Model):
+    """Its primary key is the promise: one publication per movement."""
+
+    movement = models.OneToOneField(Movement, models.PROTECT, primary_key=True, related_name="publication")
+    entry = models.OneToOneField(Entry, models.PROTECT, related_name="+")
+    outbox_message = models.OneToOneField(OutboxMessage, models.PROTECT, related_name="publication")
+    at = models.DateTimeField()
+    # Empty where the rules sent it.
+    by = models.CharField(max_length=200, blank=True)
+
+
+class Switch(models.Model):
+    """The history of an account's source, with the evidence as it stood."""
+
+    account = models.ForeignKey(Account, models.PROTECT, related_name="switches")
+    old_source = models.CharField(max_length=6, choices=SETTING_LABELS)
+    new_source = models.CharField(max_length=6, choices=SETTING_LABELS)
+    at = models.DateTimeField()
+    by = models.CharField(max_length=200)
+    approved_by = models.CharField(max_length=200, blank=True)
+    reason = models.TextField()
+    forced = models.BooleanField(default=False)
+    evidence = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
+    sent = models.PositiveIntegerField()
+    held = models.PositiveIntegerField()
+    left = models.PositiveIntegerField()
+
+    class Meta:
+        verbose_name_plural = "switches"
+        ordering = ["-id"]

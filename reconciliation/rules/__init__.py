@@ -1,0 +1,1 @@
+"""Matching and the send decision, as pure functions over plain values."""

@@ -1,0 +1,85 @@
+"""The outcomes of the rules, and how each is said to a person."""
+
+from enum import StrEnum
+
+
+class Decision(StrEnum):
+    """A published movement is `queued` until the queue has taken it, and then `sent`."""
+
+    PUBLISHED = "published"
+    HELD = "held"
+    SHADOW = "shadow"
+    EXCLUDED = "excluded"
+    PENDING = "pending"
+
+
+STATES = ("sent", "queued", "held", "shadow", "excluded", "pending")
+
+
+class Why(StrEnum):
+    """Why a movement has not been published."""
+
+    NONE = ""
+    HOLD = "hold"
+    DOUBT = "doubt"
+    PAUSED = "paused"
+    UNSOUND = "unsound"
+    SHADOW_ONLY = "shadow_only"
+    LEFT_BEHIND = "left_behind"
+    NOT_ADVISED = "not_advised"
+    BLOCKED = "blocked"
+    TOO_EARLY = "too_early"
+    DISMISSED = "dismissed"
+    SAME_MONEY = "same_money"
+    NOT_BOOKED = "not_booked"
+
+
+WHY_LABELS: dict[str, str] = {
+    Why.HOLD.value: "It could be money that the other source has already sent",
+    Why.DOUBT.value: "It shares its bank reference, amount and date with an earlier entry, but differs from it",
+    Why.PAUSED.value: "The account is paused",
+    Why.UNSOUND.value: "The figures of its message do not add up",
+    Why.SHADOW_ONLY.value: "Only the shadow source has reported it",
+    Why.LEFT_BEHIND.value: "One source reported it too long before the switch",
+    Why.NOT_ADVISED.value: "No channel that sends has reported it",
+    Why.BLOCKED.value: "The account is blocked",
+    Why.TOO_EARLY.value: "It is dated before the account's first day of publishing",
+    Why.DISMISSED.value: "A person dismissed it",
+    Why.SAME_MONEY.value: "A person paired it with money that has been sent",
+    Why.NOT_BOOKED.value: "The bank has not booked it",
+}
+
+
+class Rule(StrEnum):
+    """What tied an entry to its movement."""
+
+    FIRST = "first"
+    UETR = "uetr"
+    BANK_REFERENCE = "bank_reference"
+    REFERENCE = "reference"
+    CUT_REFERENCE = "cut_reference"
+    VALUE_DATE = "value_date"
+    REPEAT_BANK_REFERENCE = "repeat_bank_reference"
+    REPEAT_LINE = "repeat_line"
+
+
+REPEAT_RULES = frozenset({Rule.REPEAT_BANK_REFERENCE, Rule.REPEAT_LINE})
+RULE_LABELS: dict[str, str] = {
+    Rule.FIRST.value: "First report",
+    Rule.UETR.value: "Same UETR",
+    Rule.BANK_REFERENCE.value: "Same bank reference",
+    Rule.REFERENCE.value: "Same owner's reference",
+    Rule.CUT_REFERENCE.value: "Same owner's reference, cut to 16 characters",
+    Rule.VALUE_DATE.value: "Same amount and value date (provisional)",
+    Rule.REPEAT_BANK_REFERENCE.value: "Repeat: same bank reference",
+    Rule.REPEAT_LINE.value: "Repeat: the same line of a report sent again",
+}
+
+
+class Twin(StrEnum):
+    """Whether the source that did not send a published movement has reported it too."""
+
+    UNPUBLISHED = ""
+    MISSING = "missing"
+    PROVISIONAL = "provisional"
+    FOUND = "found"

@@ -1,0 +1,109 @@
+"""Every setting comes from the environment: see docs/configuration.md. `NAME_FILE` reads `NAME` from a file."""
+
+from pathlib import Path
+
+import django_stubs_ext
+import environ
+
+from reconweb.secret_key import stored_secret_key
+
+django_stubs_ext.monkeypatch()
+env = environ.FileAwareEnv()
+
+PACKAGE_DIR = Path(__file__).resolve().parent
+# A wheel carries templates/ and static/ inside the package; a checkout has them beside it.
+ASSETS_DIR = PACKAGE_DIR if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DIR.parent
+
+RECON_HOME = Path(env.str("RECON_HOME", "") or "var").resolve()
+RECON_HOME.mkdir(parents=True, exist_ok=True, mode=0o700)
+RECON_DEMO = env.bool("RECON_DEMO", False)
+RECON_BASE_URL = env.str("RECON_BASE_URL", "http://127.0.0.1:8000").rstrip("/")
+RECON_SQS_QUEUE_URL = env.str("RECON_SQS_QUEUE_URL", "")
+RECON_OPERATIONS_EMAIL = env.list("RECON_OPERATIONS_EMAIL", default=["operations@localhost"])
+RECON_LAU_KEYS = tuple(
+    key.encode() for name in ("RECON_LAU_KEY", "RECON_LAU_KEY_OLD") if (key := env.str(name, "").strip())
+)
+RECON_XSD_DIR = Path(folder) if (folder := env.str("RECON_XSD_DIR", "")) else None
+REDIS_URL = env.str("REDIS_URL", "")
+
+DEBUG = False
+SECRET_KEY = env.str("RECON_SECRET_KEY", "") or stored_secret_key(RECON_HOME)
+ALLOWED_HOSTS = env.list("RECON_ALLOWED_HOSTS", default=["127.0.0.1", "localhost", "[::1]"])
+
+INSTALLED_APPS = [
+    "reconweb",
+    "treasury",
+    "exceptions",
+    "reconciliation",
+    "ingestion",
+    "ui",
+    "banks",
+    "outbox",
+    "access",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+ROOT_URLCONF = "reconweb.urls"
+WSGI_APPLICATION = "reconweb.wsgi.application"
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS_DIR / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    },
+]
+
+if env.str("DATABASE_URL", ""):
+    DATABASES = {"default": env.db("DATABASE_URL") | {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}}
+else:
+    DATABASES = {
+        "default": {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": RECON_HOME / "reconweb.sqlite3",
+            # SQLite has no row locks. Taking the write lock first gives the same safety, and no failed upgrades.
+            "OPTIONS": {
+                "transaction_mode": "IMMEDIATE",
+                "timeout": 300,
+                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+            },
+        }
+    }
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+STORAGES = {
+    "default": {"BACKEND": "django.core.files.storage.InMemoryStorage"},
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
+STATIC_URL = "static/"
+STATICFILES_DIRS = [ASSETS_DIR / "static"]
+# Assets are served straight from their packages, so there is no collectstatic step to forget.
+WHITENOISE_USE_FINDERS = True
+
+USE_TZ = True
+USE_I18N = False
+TIME_ZONE = env.str("RECON_TIME_ZONE", "UTC")

@@ -1,0 +1,29 @@
+import pytest
+from django.contrib.auth.models import Group, User
+
+from access.actors import Actor
+
+
+@pytest.fixture(autouse=True)
+def home(settings, tmp_path):
+    """Each test has an archive and locks of its own."""
+    settings.RECON_HOME = tmp_path / "home"
+    settings.RECON_HOME.mkdir()
+    return settings.RECON_HOME
+
+
+@pytest.fixture
+def user(db):
+    """`user("approver")` is the one user in that group; `user("approver", "second")` is another."""
+
+    def make(group, name=None):
+        person, _ = User.objects.get_or_create(username=name or group, defaults={"is_staff": group == "admin"})
+        person.groups.add(Group.objects.get(name=group))
+        return person
+
+    return make
+
+
+@pytest.fixture
+def actor(user):
+    return lambda group, name=None: Actor.of(user(group, name))
