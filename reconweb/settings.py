@@ -40,7 +40,7 @@ INSTALLED_APPS = [
     "banks",
     "outbox",
     "access",
-    "django.contrib.admin",
+    "ui.admin_site.ReconwebAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -58,7 +58,10 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "ui.access.AccessMiddleware",
 ]
+
+LOGIN_URL = "/login"
 
 ROOT_URLCONF = "reconweb.urls"
 WSGI_APPLICATION = "reconweb.wsgi.application"
