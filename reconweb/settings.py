@@ -24,6 +24,9 @@ RECON_LAU_KEYS = tuple(
     key.encode() for name in ("RECON_LAU_KEY", "RECON_LAU_KEY_OLD") if (key := env.str(name, "").strip())
 )
 RECON_XSD_DIR = Path(folder) if (folder := env.str("RECON_XSD_DIR", "")) else None
+RECON_ARCHIVE_BUCKET = env.str("RECON_ARCHIVE_BUCKET", "")
+RECON_ARCHIVE_LOCK_MODE = env.str("RECON_ARCHIVE_LOCK_MODE", "GOVERNANCE")
+RECON_RETENTION_YEARS = env.int("RECON_RETENTION_YEARS", 7)
 REDIS_URL = env.str("REDIS_URL", "")
 
 DEBUG = False

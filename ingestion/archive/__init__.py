@@ -1,0 +1,78 @@
+"""The write-once archive, on disk or in S3. Nothing here can delete from it."""
+
+import hashlib
+import io
+import json
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from typing import BinaryIO, Protocol, TypedDict
+
+from django.conf import settings
+
+from ingestion.archive.disk import DiskStore
+
+
+class Store(Protocol):
+    def write(self, objects: Iterable[tuple[str, BinaryIO]], *, keep_until: datetime) -> None:
+        """Durable on return. A name that is already stored stays as it is."""
+
+    def open(self, name: str) -> BinaryIO:
+        """Seekable. Raises OSError where it cannot be read."""
+
+    def names(self, folder: str) -> Iterator[str]:
+        """In sorted order."""
+
+
+class Arrival(TypedDict):
+    sha256: str
+    name: str
+    size: int
+    origin: str
+    bank_bic: str
+    received_at: str
+
+
+def _store() -> Store:
+    if settings.RECON_ARCHIVE_BUCKET:
+        from ingestion.archive.s3 import S3Store  # boto3 is slow to import
+
+        return S3Store(settings.RECON_ARCHIVE_BUCKET, settings.RECON_ARCHIVE_LOCK_MODE)
+    return DiskStore(settings.RECON_HOME / "archive")
+
+
+def _name(sha256: str) -> str:
+    return f"files/{sha256[:2]}/{sha256}"
+
+
+def keep_until(received_at: datetime) -> datetime:
+    return received_at + timedelta(days=366 * settings.RECON_RETENTION_YEARS)
+
+
+def put_files(files: Iterable[tuple[str, BinaryIO]], *, now: datetime) -> None:
+    """Stores each stream under the SHA-256 given with it."""
+    _store().write(((_name(sha256), stream) for sha256, stream in files), keep_until=keep_until(now))
+
+
+def open_file(sha256: str) -> BinaryIO:
+    return _store().open(_name(sha256))
+
+
+def is_intact(sha256: str) -> bool:
+    try:
+        with open_file(sha256) as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest() == sha256  # type: ignore[arg-type]
+    except OSError:
+        return False
+
+
+def note_arrivals(arrivals: list[Arrival], *, now: datetime) -> None:
+    """Keeps the order of arrival outside the database, so that a restored one can repeat it and get the same ids."""
+    name = f"arrivals/{datetime.now(UTC):%Y-%m-%d/%H%M%S.%f}-{arrivals[0]['sha256'][:8]}.json"
+    _store().write([(name, io.BytesIO(json.dumps(arrivals).encode()))], keep_until=keep_until(now))
+
+
+def arrivals() -> Iterator[list[Arrival]]:
+    store = _store()
+    for name in store.names("arrivals"):
+        with store.open(name) as stream:
+            yield json.load(stream)

@@ -1,0 +1,96 @@
+"""Taking files in: archived first, and only then known to the database."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import BinaryIO, NamedTuple, cast
+
+from access.errors import Refused
+from banks.models import Bank
+from ingestion import archive
+from ingestion.formats import limits
+from ingestion.models import File
+from outbox.locks import exclusive
+
+_CHUNK_BYTES = limits.MIB
+
+
+class Received(NamedTuple):
+    file: File
+    new: bool
+
+
+def receive(
+    incoming: Iterable[tuple[str, BinaryIO]], *, origin: str, now: datetime, bank: Bank | None = None
+) -> list[Received]:
+    """Each stream is read once, to its end, before the next is asked for. One result a stream, in their order."""
+    files: list[File] = []
+
+    def hashed() -> Iterator[tuple[str, BinaryIO]]:
+        for name, stream in incoming:
+            # The hash is of our own copy, so a source that changes under us cannot be stored under a wrong name.
+            with tempfile.SpooledTemporaryFile(_CHUNK_BYTES) as spool:
+                copy = cast(BinaryIO, spool)
+                sha256, size = _copy(name, stream, copy)
+                files.append(
+                    File(sha256=sha256, name=_printable(name), size=size, origin=origin, bank=bank, received_at=now)
+                )
+                yield sha256, copy
+
+    archive.put_files(hashed(), now=now)
+    with exclusive("arrivals", wait=True):
+        known = File.objects.in_bulk({file.sha256 for file in files}, field_name="sha256")
+        new = [file for file in files if known.setdefault(file.sha256, file) is file]
+        if new:
+            archive.note_arrivals([_arrival(file) for file in new], now=now)
+            File.objects.bulk_create(new)
+    return [Received(known[file.sha256], known[file.sha256] is file) for file in files]
+
+
+def recover_from_archive() -> Iterator[list[File]]:
+    """After a restore: registers the archived files that the database lacks, in their order of arrival."""
+    banks = Bank.objects.in_bulk(field_name="bic")
+    for arrivals in archive.arrivals():
+        with exclusive("arrivals", wait=True):
+            known = File.objects.in_bulk([arrival["sha256"] for arrival in arrivals], field_name="sha256")
+            files = File.objects.bulk_create(
+                File(
+                    sha256=arrival["sha256"],
+                    name=arrival["name"],
+                    size=arrival["size"],
+                    origin=arrival["origin"],
+                    bank=banks.get(arrival["bank_bic"]),
+                    received_at=datetime.fromisoformat(arrival["received_at"]),
+                )
+                for arrival in arrivals
+                if arrival["sha256"] not in known
+            )
+        yield files
+
+
+def _copy(name: str, stream: BinaryIO, copy: BinaryIO) -> tuple[str, int]:
+    digest, size = hashlib.sha256(), 0
+    while chunk := stream.read(_CHUNK_BYTES):
+        size += len(chunk)
+        if size > limits.FILE_BYTES:
+            raise Refused(f"{_printable(name)} is larger than the limit of {limits.FILE_BYTES // limits.MIB:,} MiB.")
+        digest.update(chunk)
+        copy.write(chunk)
+    copy.seek(0)
+    return digest.hexdigest(), size
+
+
+def _printable(name: str) -> str:
+    return "".join(character if character.isprintable() else "?" for character in name[-255:])
+
+
+def _arrival(file: File) -> archive.Arrival:
+    return {
+        "sha256": file.sha256,
+        "name": file.name,
+        "size": file.size,
+        "origin": file.origin,
+        "bank_bic": file.bank.bic if file.bank else "",
+        "received_at": file.received_at.isoformat(),
+    }
