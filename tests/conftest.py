@@ -3,6 +3,10 @@ from django.contrib.auth.models import Group, User
 
 from access.actors import Actor
 
+pytest_plugins = [
+    "tests.fixtures.services",
+]
+
 
 @pytest.fixture(autouse=True)
 def home(settings, tmp_path):

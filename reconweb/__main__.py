@@ -1,0 +1,3 @@
+from reconweb.cli import main
+
+main()
