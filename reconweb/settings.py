@@ -19,6 +19,12 @@ RECON_HOME.mkdir(parents=True, exist_ok=True, mode=0o700)
 RECON_DEMO = env.bool("RECON_DEMO", False)
 RECON_BASE_URL = env.str("RECON_BASE_URL", "http://127.0.0.1:8000").rstrip("/")
 RECON_SQS_QUEUE_URL = env.str("RECON_SQS_QUEUE_URL", "")
+RECON_SNS_TOPIC_ARN = env.str("RECON_SNS_TOPIC_ARN", "")
+RECON_KAFKA_BROKERS = env.str("RECON_KAFKA_BROKERS", "")
+RECON_KAFKA_TOPIC = env.str("RECON_KAFKA_TOPIC", "reconweb.events")
+RECON_KAFKA_OPTIONS = env.json("RECON_KAFKA_OPTIONS", default={})
+RECON_SETTLE_SECONDS = env.float("RECON_SETTLE_SECONDS", 2)
+RECON_SFTP_TIMEOUT = env.float("RECON_SFTP_TIMEOUT", 10)
 RECON_OPERATIONS_EMAIL = env.list("RECON_OPERATIONS_EMAIL", default=["operations@localhost"])
 RECON_LAU_KEYS = tuple(
     key.encode() for name in ("RECON_LAU_KEY", "RECON_LAU_KEY_OLD") if (key := env.str(name, "").strip())
@@ -38,6 +44,7 @@ INSTALLED_APPS = [
     "treasury",
     "exceptions",
     "reconciliation",
+    "ingestion.gateway",
     "ingestion",
     "ui",
     "banks",
@@ -100,6 +107,14 @@ else:
         }
     }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+if env.str("EMAIL_URL", ""):
+    vars().update(env.email("EMAIL_URL"))
+else:
+    EMAIL_BACKEND = "django.core.mail.backends.filebased.EmailBackend"
+    EMAIL_FILE_PATH = RECON_HOME / "mail"
+EMAIL_TIMEOUT = 10
+DEFAULT_FROM_EMAIL = env.str("RECON_FROM_EMAIL", "Reconweb <reconweb@localhost>")
 
 STORAGES = {
     "default": {"BACKEND": "django.core.files.storage.InMemoryStorage"},

@@ -1,0 +1,55 @@
+"""Host keys, and the secrets that a server's row may name."""
+
+import base64
+import io
+import re
+from contextlib import suppress
+
+import environ
+import paramiko
+from django.core.exceptions import ValidationError
+
+# Whoever edits a server also chooses its host. With a free choice of name, they could have any secret sent there.
+# The name fixes the kind too, so that a private key is never sent as a password.
+SECRET_VARIABLE = re.compile(r"RECON_AUTOCLIENT_(?P<kind>KEY|PASSWORD)(_[A-Z0-9]+)*(?<!_FILE)")
+
+
+def validate_secret_variable(name: str) -> None:
+    if not SECRET_VARIABLE.fullmatch(name):
+        raise ValidationError(
+            "Give the name of a variable that starts RECON_AUTOCLIENT_KEY or RECON_AUTOCLIENT_PASSWORD, "
+            "in capitals and without _FILE."
+        )
+
+
+def read_secret(name: str) -> paramiko.PKey | str:
+    """The private key or password in the variable `name`, or in the file that `name`_FILE points to."""
+    validate_secret_variable(name)
+    try:
+        secret = environ.FileAwareEnv().ENVIRON.get(name, "").rstrip("\r\n")
+    except (OSError, UnicodeError) as error:
+        raise ValidationError(f"The file that {name}_FILE names can't be read.") from error
+    if not secret:
+        raise ValidationError(f"Neither {name} nor {name}_FILE is set in this process's environment.")
+    if name.startswith("RECON_AUTOCLIENT_PASSWORD"):
+        return secret
+    for kind in (paramiko.Ed25519Key, paramiko.ECDSAKey, paramiko.RSAKey):
+        with suppress(paramiko.SSHException, ValueError):
+            return kind.from_private_key(io.StringIO(secret + "\n"))
+    raise ValidationError(f"{name} holds no Ed25519, ECDSA or RSA private key that opens without a passphrase.")
+
+
+def parse_host_key(text: str) -> paramiko.PKey:
+    """Reads a line of a .pub file, of known_hosts or of ssh-keyscan."""
+    if found := re.search(r"(?:^|\s)((?:ssh|ecdsa)-\S+)\s+(AAAA\S+)", text):
+        with suppress(paramiko.SSHException, paramiko.UnknownKeyType, ValueError):
+            return paramiko.PKey.from_type_string(found[1], base64.b64decode(found[2]))
+    raise ValidationError("This is not a public host key. It should look like: ssh-ed25519 AAAAC3Nza...")
+
+
+def validate_host_key(text: str) -> None:
+    parse_host_key(text)
+
+
+def host_key_line(key: paramiko.PKey) -> str:
+    return f"{key.get_name()} {key.get_base64()}"

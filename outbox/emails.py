@@ -1,0 +1,56 @@
+"""Emails wait in the outbox like everything else, so each is written with the fact that it announces."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from django.conf import settings
+from django.template import Context, Engine
+
+from outbox.models import Destination, OutboxMessage
+
+MAX_KEY = 128
+MAX_SUBJECT = 200
+
+
+def queue_email(
+    *,
+    key: str,
+    subject: str,
+    template: str,
+    context: Mapping[str, Any],
+    now: datetime,
+    to: Sequence[str] | None = None,
+) -> bool:
+    """Queues templates/email/TEMPLATE.txt and .html, unless `key` was queued before. Returns whether it is new.
+
+    Templates extend email/base.txt and email/base.html, and fill the block `content`. They get `subject` and
+    `base_url`. A `path` in the context becomes the closing link, worded by `link_label`.
+    """
+    if len(key) > MAX_KEY:
+        key = hashlib.sha256(key.encode()).hexdigest()
+
+    def body() -> str:
+        title = _one_line(subject)[:MAX_SUBJECT]
+        values = {**context, "subject": title, "base_url": settings.RECON_BASE_URL}
+        engine = Engine.get_default()
+        return json.dumps(
+            {
+                "to": [_one_line(address) for address in to or settings.RECON_OPERATIONS_EMAIL],
+                "subject": title,
+                "text": engine.get_template(f"email/{template}.txt").render(Context(values, autoescape=False)),
+                "html": engine.get_template(f"email/{template}.html").render(Context(values)),
+            }
+        )
+
+    _, new = OutboxMessage.objects.get_or_create(
+        destination=Destination.EMAIL, key=key, defaults={"body": body, "created_at": now}
+    )
+    return new
+
+
+def _one_line(text: str) -> str:
+    """Subjects quote bank files, and a line break there would start a header of its own."""
+    return " ".join("".join(char if char.isprintable() else " " for char in text).split())
