@@ -34,6 +34,7 @@ class Reason(StrEnum):
     INVALID_TRANSACTION_CODE = auto()
     CHECK_DIGIT = auto()
     CONTROL_TOTAL_MISMATCH = auto()
+    DECODER_FAULT = auto()
     # Found after decoding.
     UNKNOWN_ACCOUNT = auto()
     WORKER_CRASH = auto()

@@ -1,0 +1,86 @@
+"""The way in: any bytes give records or rejections, closed by a `Message`, and never an exception."""
+
+import importlib
+import io
+import logging
+import re
+import traceback
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from ingestion.formats import limits
+from ingestion.formats.fields import rejection
+from ingestion.formats.options import Options
+from ingestion.formats.reasons import Reason, Undecodable
+from ingestion.formats.records import Message, Record, Rejection
+
+logger = logging.getLogger(__name__)
+
+_BLANK = b"\xef\xbb\xbf \t\r\n\x00\x1a"
+# An InterAct frame, or XML in UTF-8, UTF-16 or EBCDIC. Its text may quote any other format.
+_XML = re.compile(rb"\x1f|<|\xff\xfe|\xfe\xff|\x4c\x6f\xa7\x94")
+_SIGNATURES = {
+    "mt": re.compile(rb"\{1:[A-Z]|\{4:[\r\n:]|(?:\A|[\r\n\x01$]):(?:20|25|60F|61):"),
+    "nacha": re.compile(rb"\A(?:1[0-9 ]{3}[0-9]{9}|1.{33}094|5(?:2[028][05]).{46}[A-Z]{3}|\xf1[\xf0-\xf9\x40]{3})"),
+    "fedwire": re.compile(rb"\A\{[0-9]{4}\}|(?:\A|[\r\n])[^\r\n:]{0,40}\{1(?:100|500|510)\}"),
+}
+
+
+def detect(prefix: bytes) -> str:
+    """The format whose module reads a file that starts like this."""
+    content = prefix.lstrip(_BLANK)
+    if not content and len(prefix) < limits.PREFIX_BYTES:
+        raise Undecodable(Reason.EMPTY_FILE, "The file is empty")
+    if _XML.match(content):
+        return "iso20022"
+    fits = [name for name, signature in _SIGNATURES.items() if signature.search(content)]
+    if len(fits) > 1:
+        raise Undecodable(Reason.AMBIGUOUS_FORMAT, f"The file starts like more than one format: {', '.join(fits)}")
+    if not fits:
+        raise Undecodable(Reason.UNKNOWN_FORMAT, "The file is not SWIFT MT, ISO 20022, NACHA or Fedwire", offset=0)
+    return fits[0]
+
+
+def decode(stream: BinaryIO, options: Options) -> Iterator[Record]:
+    """Reads a seekable stream from its start. Only a failure of the stream or of the profile lookup is raised."""
+    size = stream.seek(0, io.SEEK_END)
+    source_format = ""
+    # Where the last complete message ended, and the last record that was yielded.
+    closed_at = 0
+    record: Record | None = None
+    try:
+        if size > limits.FILE_BYTES:
+            raise Undecodable(Reason.LIMIT_EXCEEDED, f"The file is larger than {limits.FILE_BYTES} bytes")
+        stream.seek(0)
+        source_format = detect(stream.read(limits.PREFIX_BYTES))
+        stream.seek(0)
+        # A format's libraries and schemas are loaded only once a file needs them.
+        decoder = importlib.import_module(f"ingestion.formats.{source_format}")
+        rejections = 0
+        for record in decoder.decode(stream, options):
+            if type(record) is Message:
+                closed_at = max(closed_at, record.offset + record.length)
+            elif type(record) is Rejection:
+                rejections += 1
+                if rejections > limits.REJECTIONS_PER_FILE:
+                    detail = f"After {limits.REJECTIONS_PER_FILE} rejections, the rest of the file was not read"
+                    raise Undecodable(Reason.LIMIT_EXCEEDED, detail, offset=record.offset)
+            yield record
+        if record is None:
+            raise Undecodable(Reason.UNKNOWN_FORMAT, "The file holds no message")
+        if type(record) is Message:
+            return
+        raise Undecodable(Reason.DECODER_FAULT, "The decoder stopped inside a message")
+    except Undecodable as error:
+        fault = error
+    # What a flaw in a decoder raises. Errors of the disk or the database pass, so that the file is tried again.
+    except (ArithmeticError, AssertionError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        # The exception's own text may quote a payment, so only its type and its place are logged.
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        detail = f"The decoder failed with {type(error).__name__} in {place.name}, line {place.lineno}"
+        logger.error(detail)
+        fault = Undecodable(Reason.DECODER_FAULT, detail)
+    # From the start of the open message, whose records can no longer be proved whole.
+    start = min(closed_at, size)
+    yield rejection(fault, stream, source_format=source_format, format_version="", offset=start, length=size - start)
+    yield Message(source_format=source_format, format_version="", offset=start, length=size - start)

@@ -1,0 +1,65 @@
+"""What the FIN blocks around block 4 say, and whether the local interface signed them."""
+
+import hashlib
+import hmac
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+_TAG = re.compile(r"\{([0-9A-Z]{3}):([^{}]*)\}")
+_TERMINAL = re.compile(r"[A-Z]{6}[A-Z0-9]{6}")
+_UETR = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+@dataclass(slots=True)
+class Envelope:
+    # Three digits, or "" where only the fields can tell.
+    message_type: str = ""
+    sender: str = ""
+    receiver: str = ""
+    uetr: str = ""
+    user_reference: str = ""
+    possible_duplicate: bool = False
+    test: bool = False
+
+
+def tags(block: bytes) -> dict[str, str]:
+    """The nested `{tag:value}` pairs of blocks 3, 5 and S, or of a service message."""
+    return dict(_TAG.findall(block.decode("latin-1"))) if block else {}
+
+
+def find_uetr(text: str) -> str:
+    match = _UETR.search(text.lower())
+    return match[0] if match else ""
+
+
+def read_envelope(*, basic: bytes, application: bytes, user: bytes, trailer: bytes) -> Envelope:
+    """Banks' own exports fill the addresses with anything, so one that is no BIC is left empty."""
+    header = application.decode("latin-1")
+    terminal = _bic(basic[3:15].decode("latin-1"))
+    sender, receiver = (_bic(header[14:26]), terminal) if header[:1] == "O" else (terminal, _bic(header[4:16]))
+    user_tags, flags = tags(user), tags(trailer)
+    return Envelope(
+        message_type=header[1:4],
+        sender=sender,
+        receiver=receiver,
+        uetr=find_uetr(user_tags["121"]) if "121" in user_tags else "",
+        user_reference=user_tags.get("108", ""),
+        possible_duplicate="PDE" in flags or "PDM" in flags or "SPD" in flags,
+        test="TNG" in flags,
+    )
+
+
+def _bic(terminal: str) -> str:
+    # A logical terminal is a BIC with one more character in ninth place.
+    return terminal[:8] + terminal[9:] if _TERMINAL.fullmatch(terminal) and terminal[:6] != "XXXXXX" else ""
+
+
+def signed_by_any(keys: Iterable[bytes], pieces: Iterable[bytes], signature: str) -> bool:
+    """LAU: `{MDG:}` in block S is the HMAC-SHA256, in hexadecimal, of all that precedes that block."""
+    macs = [hmac.new(key, digestmod=hashlib.sha256) for key in keys]
+    for piece in pieces:
+        for mac in macs:
+            mac.update(piece)
+    claimed = signature.lower().encode()
+    return any(hmac.compare_digest(mac.hexdigest().encode(), claimed) for mac in macs)

@@ -1,0 +1,152 @@
+"""Field 61 and its narrative, as an entry."""
+
+import re
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from banks.money import MINOR_DIGITS
+from ingestion.formats.fields import checked_date, real_reference
+from ingestion.formats.mt.body import Field
+from ingestion.formats.mt.envelope import find_uetr
+from ingestion.formats.mt.narrative import Narrative, money, read_narrative
+from ingestion.formats.mt.reading import AMOUNT, SOURCE_FORMAT, Reading, refusal
+from ingestion.formats.reasons import Reason, Undecodable
+from ingestion.formats.records import Entry
+
+# The two-letter marks come first: in CR and DR, the R is the third letter of EUR.
+_LINE = re.compile(
+    r"([0-9]{6}(?:[0-9]{4}| {4})?)([RE]?[CD])([A-Z]?)"
+    + AMOUNT
+    + r" ?([A-Z](?:[A-Z0-9 ]{3}|(?= *(?:\n|\Z))))(.*)\n?(?s:(.*))"
+)
+_BEFORE_AMOUNT = re.compile(r"[0-9]{6}(?:[0-9]{4}| {4})?[RE]?[CD]")
+_REST_OF_AMOUNT = re.compile(r"[A-Z0-9 ]{0,15},[0-9]*[NFS]")
+# A reversed credit takes money out, and a reversed debit brings it back.
+_CREDIT_MARKS = frozenset({"C", "RD", "EC"})
+_REFERENCE_WIDTH = 16
+_REMEMBERED_DATES = 1000
+_IBAN = re.compile(r"[A-Z]{2}[0-9]{2}[A-Z0-9]{11,30}")
+_RARE_PARTS = frozenset({"uetr", "return_reason", "instructed", "charges"})
+
+
+class LineReader:
+    """Reads the entries of one statement, and keeps the counts and sums that prove it."""
+
+    def __init__(self, reading: Reading, *, account: str, currency: str) -> None:
+        self._reading, self._account, self._currency = reading, account, currency
+        self._digits = MINOR_DIGITS[currency]
+        self._dates: dict[str, tuple[date, date | None]] = {}
+        # By mark: C, D, RC, RD, EC or ED.
+        self._counts: dict[str, int] = {}
+        self._sums: dict[str, Decimal] = {}
+
+    def total(self, *marks: str) -> tuple[int, Decimal]:
+        present = [mark for mark in marks if mark in self._counts]
+        return sum(self._counts[mark] for mark in present), sum((self._sums[mark] for mark in present), Decimal(0))
+
+    def entry(self, field: Field, text: str, end: int) -> Entry:
+        """`text` is the narrative that followed the field, and `end` is where that stopped."""
+        match = _LINE.match(field[1])
+        if match is None:
+            reason = Reason.INVALID_AMOUNT if _BEFORE_AMOUNT.match(field[1]) else Reason.INVALID_FIELD
+            raise refusal(reason, f"Field 61 is not a statement line: {field[1][:60]!r}", field)
+        days, mark, funds_code, written, code, references, supplement = match.groups()
+        value_date, booking_date = self._dates.get(days) or self._read_dates(days, field)
+        if funds_code and funds_code != self._currency[2]:
+            self._check_funds_code(funds_code, field)
+        if self._digits < len(written) < 17 and written[-self._digits - 1] == ",":
+            amount = Decimal(written.replace(",", "."))
+        else:
+            amount = self._unusual_amount(written, code, references, field)
+        self._counts[mark] = self._counts.get(mark, 0) + 1
+        self._sums[mark] = self._sums.get(mark, 0) + amount
+
+        credit = mark in _CREDIT_MARKS
+        values: dict[str, Any] = {
+            "source_format": SOURCE_FORMAT,
+            "format_version": self._reading.version,
+            "offset": field[2],
+            "length": end - field[2],
+            "account": self._account,
+            "amount": amount,
+            "currency": self._currency,
+            "direction": "credit" if credit else "debit",
+            "value_date": value_date,
+            "booking_date": booking_date,
+            "transaction_code": code.rstrip(),
+        }
+        if len(mark) == 2:
+            values.update({"reversal": True} if mark[0] == "R" else {"status": "pending"})
+        dialect = self._reading.profile.dialect
+        narrative = read_narrative(text, dialect, credit=credit) if text else {}
+        if supplement:
+            if _IBAN.fullmatch(supplement):
+                narrative.setdefault("account", supplement)
+            elif not text or "/" in supplement:
+                narrative = read_narrative(supplement, dialect, credit=credit) | narrative
+        self._describe(values, references, narrative)
+        return Entry(**values)
+
+    def _describe(self, values: dict[str, Any], references: str, narrative: Narrative) -> None:
+        clean = self._reading.clean.text
+        reference, _, bank_reference = references.partition("//")
+        if len(reference) > _REFERENCE_WIDTH and reference[_REFERENCE_WIDTH - 2 : _REFERENCE_WIDTH] == "  ":
+            # An older Dutch layout pads the reference to its width, and puts the name after it.
+            narrative.setdefault("name", reference[_REFERENCE_WIDTH:])
+            reference = reference[:_REFERENCE_WIDTH]
+        values["reference"] = reference = real_reference(clean(reference))
+        if bank_reference:
+            values["bank_reference"] = real_reference(clean(bank_reference))
+        if remittance := narrative.get("remittance"):
+            values["remittance"] = clean(" ".join(remittance.split()) if "  " in remittance else remittance)
+            if len(narrative) == 1:
+                return
+        if name := narrative.get("name"):
+            values["counterparty"] = self._reading.clean.name(" ".join(name.split()) if "  " in name else name)
+        if account := narrative.get("account"):
+            values["counterparty_account"] = clean(account)
+        if bic := narrative.get("bic"):
+            values["counterparty_bic"] = clean(bic)
+        known = [reference] if reference else []
+        for key in ("reference", "batch_reference"):
+            if (other := narrative.get(key)) and (other := real_reference(clean(other))) and other not in known:
+                known.append(other)
+                values["reference"], values["other_references"] = known[0], tuple(known[1:])
+        if not _RARE_PARTS.isdisjoint(narrative):
+            charge = money(narrative.get("charges", ""))
+            values["uetr"] = find_uetr(narrative.get("uetr", ""))
+            values["return_reason"] = clean(narrative.get("return_reason", ""))
+            values["instructed"] = money(narrative.get("instructed", ""))
+            values["charges"] = (charge,) if charge else ()
+
+    def _unusual_amount(self, written: str, code: str, references: str, field: Field) -> Decimal:
+        # With fewer decimals than usual, a letter among the digits would pass for the transaction type.
+        if code[0] not in "NFS" or ("," not in written and _REST_OF_AMOUNT.match(references)):
+            raise refusal(Reason.INVALID_AMOUNT, f"The amount in field 61 has no clear end: {field[1][:60]!r}", field)
+        return self._reading.amount(written, self._currency, field)
+
+    def _check_funds_code(self, funds_code: str, field: Field) -> None:
+        detail = f"The funds code {funds_code} is not the third letter of {self._currency}"
+        # Some banks write CR and DR whatever the currency.
+        if funds_code != "R":
+            raise refusal(Reason.CURRENCY_MISMATCH, detail, field)
+        self._reading.warn("FUNDS_CODE", detail, field)
+
+    def _read_dates(self, days: str, field: Field) -> tuple[date, date | None]:
+        try:
+            value_date = self._reading.date(days, field[2])
+            booking_date = self._booking_date(days[6:], value_date, field[2]) if days[6:].strip(" 0") else None
+        except Undecodable as error:
+            raise refusal(error.reason, error.detail, field) from None
+        if len(self._dates) < _REMEMBERED_DATES:
+            self._dates[days] = value_date, booking_date
+        return value_date, booking_date
+
+    def _booking_date(self, mmdd: str, value_date: date, offset: int) -> date:
+        """It has no year, and takes the one that puts it nearest to the value date."""
+        month, day = int(mmdd[:2]), int(mmdd[2:])
+        months_later = month - value_date.month + (day - value_date.day) / 31
+        year = value_date.year - (months_later > 6) + (months_later < -6)
+        reading = self._reading
+        return checked_date(year, month, day, profile=reading.profile, warnings=reading.warnings, offset=offset)

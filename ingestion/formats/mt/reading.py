@@ -1,0 +1,98 @@
+"""The state of reading one message, and the values that fields of several message types share."""
+
+import re
+from datetime import date, datetime, timedelta, timezone
+from decimal import Decimal
+from typing import TypedDict
+
+from banks.profile import Profile
+from ingestion.formats.fields import Warnings, checked_amount, checked_date
+from ingestion.formats.mt.body import Field
+from ingestion.formats.mt.framing import Frame
+from ingestion.formats.reasons import Reason, Undecodable
+from ingestion.formats.text import Cleaner
+
+SOURCE_FORMAT = "mt"
+AMOUNT = r"([0-9]+,[0-9]*|,[0-9]+|[0-9]+)"
+
+_TIMESTAMP = re.compile(r"([0-9]{6})([01][0-9]|2[0-3])([0-5][0-9])(?:([+-])([01][0-9])([0-5][0-9]))?")
+
+
+class Place(TypedDict):
+    source_format: str
+    format_version: str
+    offset: int
+    length: int
+
+
+class Reading:
+    __slots__ = ("clean", "contradicts_itself", "frame", "profile", "reference", "version", "warnings")
+
+    def __init__(self, frame: Frame, *, version: str, profile: Profile) -> None:
+        self.frame, self.version, self.profile = frame, version, profile
+        self.warnings = Warnings()
+        self.clean = Cleaner(profile.substitutions, self.warnings)
+        # Field 20, once it is read.
+        self.reference = ""
+        self.contradicts_itself = False
+
+    def place(self) -> Place:
+        start, end = self.frame.start, self.frame.end
+        return {"source_format": SOURCE_FORMAT, "format_version": self.version, "offset": start, "length": end - start}
+
+    def warn(self, code: str, detail: str, field: Field) -> None:
+        self.warnings.add(code, detail, offset=field[2], length=field[3] - field[2])
+
+    def date(self, yymmdd: str, offset: int) -> date:
+        year = int(yymmdd[:2])
+        year += 1900 if year >= 80 else 2000
+        month, day = int(yymmdd[2:4]), int(yymmdd[4:6])
+        return checked_date(year, month, day, profile=self.profile, warnings=self.warnings, offset=offset)
+
+    def amount(self, text: str, currency: str, field: Field) -> Decimal:
+        try:
+            amount = checked_amount(text.replace(",", "."), currency)
+        except Undecodable as error:
+            raise refusal(error.reason, error.detail, field) from None
+        if amount and "," not in text:
+            self.warn("NO_DECIMAL_COMMA", f"{text} has no decimal comma, and was read as {amount} {currency}", field)
+        return amount
+
+    def timestamp(self, field: Field) -> datetime:
+        """Field 13D, or the older 13 that has no offset."""
+        match = match_line(_TIMESTAMP, field, Reason.INVALID_DATE, "a date and time")
+        day, zone = self.date(match[1], field[2]), None
+        if match[4]:
+            offset = timedelta(hours=int(match[5]), minutes=int(match[6]))
+            zone = timezone(offset if match[4] == "+" else -offset)
+        return datetime(day.year, day.month, day.day, int(match[2]), int(match[3]), tzinfo=zone)
+
+    def account(self, field: Field) -> str:
+        account = self.clean.text(first_line(field))
+        if not account:
+            raise refusal(Reason.MISSING_FIELD, "Field 25 names no account", field)
+        return account
+
+    def cut_off(self, detail: str) -> Undecodable:
+        return Undecodable(Reason.TRUNCATED, detail, offset=max(self.frame.body_end - 1, self.frame.start))
+
+
+def first_line(field: Field) -> str:
+    return field[1].partition("\n")[0].strip()
+
+
+def match_line(pattern: re.Pattern[str], field: Field, reason: Reason, what: str) -> re.Match[str]:
+    line = first_line(field)
+    match = pattern.fullmatch(line)
+    if match is None:
+        raise refusal(reason, f"Field {field[0]} is not {what}: {line[:60]!r}", field)
+    return match
+
+
+def refusal(reason: Reason, detail: str, field: Field) -> Undecodable:
+    tag, _, start, end = field
+    return Undecodable(reason, detail, offset=start, length=end - start, path=f":{tag}:")
+
+
+def missing(tag: str, what: str) -> Undecodable:
+    return Undecodable(Reason.MISSING_FIELD, f"Field {tag} ({what}) is missing", path=f":{tag}:")

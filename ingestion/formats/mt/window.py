@@ -1,0 +1,56 @@
+"""Search and slice a file of any size by absolute offset, holding one piece of it in memory."""
+
+import io
+import re
+from collections.abc import Iterator
+from typing import BinaryIO, NamedTuple
+
+PIECE_BYTES = 128 * 1024
+# No pattern may look further than this past the start of its match, or behind it.
+_AHEAD = 512
+_BEHIND = 8
+
+
+class Found(NamedTuple):
+    start: int
+    end: int
+    # The name of the pattern's group that matched, or "" at the end of the file.
+    kind: str
+
+
+class Window:
+    __slots__ = ("_data", "_start", "size", "stream")
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self.stream = stream
+        self.size = stream.seek(0, io.SEEK_END)
+        self._start = 0
+        self._data = b""
+
+    def read(self, start: int, end: int) -> bytes:
+        self._cover(start, end)
+        return self._data[start - self._start : end - self._start]
+
+    def pieces(self, start: int, end: int) -> Iterator[bytes]:
+        for position in range(start, end, PIECE_BYTES):
+            yield self.read(position, min(position + PIECE_BYTES, end))
+
+    def search(self, pattern: re.Pattern[bytes], offset: int) -> Found:
+        while True:
+            self._cover(max(offset - _BEHIND, 0), offset + 2 * _AHEAD)
+            base, held = self._start, len(self._data)
+            match = pattern.search(self._data, offset - base)
+            last_piece = base + held >= self.size
+            if match and (last_piece or match.start() < held - _AHEAD):
+                return Found(base + match.start(), base + match.end(), match.lastgroup or "")
+            if last_piece:
+                return Found(self.size, self.size, "")
+            offset = base + held - _AHEAD
+
+    def _cover(self, start: int, end: int) -> None:
+        end = min(end, self.size)
+        if start < self._start or end > self._start + len(self._data):
+            self.stream.seek(start)
+            self._start, self._data = start, self.stream.read(max(end - start, PIECE_BYTES))
+            if start + len(self._data) < end:
+                raise OSError("The file shrank while it was being read")
