@@ -131,6 +131,8 @@ class Payment(Located):
     originator: str = ""
     # A return's or a notification of change's code.
     return_reason: str = ""
+    # Further references that name it, such as the originator's own beside a trace number.
+    other_references: tuple[str, ...] = ()
 
 
 class Cancellation(Located):
