@@ -17,6 +17,8 @@ _HEADER = re.compile(
 )
 _APPLICATION = re.compile(rb"[IO][0-9]{3}")
 _TRAILER = re.compile(rb"(?:\s*\{5:%s\})?(?:\s*(?P<local>\{S:%s\}))?" % (_NESTED, _NESTED))
+# The separator after it shows that the file was not cut here.
+_LONE_BRACE = re.compile(rb"\{(?=\s*\$)")
 _BROKEN_TRAILER = re.compile(rb"\s*\{(?![124]:|[124]\Z)")
 
 _START = re.compile(rb"(?P<blocks>\{[124]:)|(?P<bare>:20:(?<![0-9A-Za-z]:20:))")
@@ -60,6 +62,7 @@ class Frame:
     signed_starts: tuple[int, ...] = ()
     signed_end: int = 0
     signature: str = ""
+    lone_brace: bool = False
     fault: Undecodable | None = None
 
 
@@ -180,7 +183,9 @@ def _blocks(window: Window, start: int) -> tuple[Frame, re.Match[bytes] | None]:
     frame.body_start, frame.body_end, frame.end = body_start, body_end, end + trailer.end()
     frame.signed_end = end + max(trailer.start("local"), 0)
     frame.signature = tags(trailer["local"] or b"").get("MDG", "")
-    if _BROKEN_TRAILER.match(after, trailer.end()):
+    if brace := _LONE_BRACE.match(after, trailer.end()):
+        frame.end, frame.lone_brace = end + brace.end(), True
+    elif _BROKEN_TRAILER.match(after, trailer.end()):
         # The lost part may have marked the message as a test.
         frame.fault = Undecodable(Reason.TRUNCATED, "The trailer is cut off or malformed", offset=frame.end)
         frame.end = window.search(_NEXT_BLOCKS, frame.end).start

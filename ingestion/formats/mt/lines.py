@@ -27,6 +27,7 @@ _CREDIT_MARKS = frozenset({"C", "RD", "EC"})
 _REFERENCE_WIDTH = 16
 _REMEMBERED_DATES = 1000
 _IBAN = re.compile(r"[A-Z]{2}[0-9]{2}[A-Z0-9]{11,30}")
+_DUTCH_ACCOUNT = re.compile(r"[P0-9][0-9]{9}")
 _RARE_PARTS = frozenset({"uetr", "return_reason", "instructed", "charges"})
 
 
@@ -92,9 +93,11 @@ class LineReader:
         clean = self._reading.clean.text
         reference, _, bank_reference = references.partition("//")
         if len(reference) > _REFERENCE_WIDTH and reference[_REFERENCE_WIDTH - 2 : _REFERENCE_WIDTH] == "  ":
-            # An older Dutch layout pads the reference to its width, and puts the name after it.
+            # An older Dutch layout pads the reference, or the other party's account, and puts the name after it.
             narrative.setdefault("name", reference[_REFERENCE_WIDTH:])
-            reference = reference[:_REFERENCE_WIDTH]
+            reference = reference[:_REFERENCE_WIDTH].rstrip()
+            if _DUTCH_ACCOUNT.fullmatch(reference):
+                narrative["account"], reference = reference, ""
         values["reference"] = reference = real_reference(clean(reference))
         if bank_reference:
             values["bank_reference"] = real_reference(clean(bank_reference))

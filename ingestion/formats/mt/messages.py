@@ -51,6 +51,8 @@ def read_message(window: Window, frame: Frame, options: Options) -> Iterator[Rec
     handled = True
     try:
         _check_frame(window, frame, options)
+        if frame.lone_brace:
+            reading.warnings.add("STRAY_BRACE", "A lone brace follows the message", offset=frame.end - 1)
         if not reading.version:
             raise _unknown_type(reading, head)
         if reading.version in _READERS:

@@ -18,7 +18,8 @@ _NUMBERED = re.compile(r"(?:[0-9A-Z]{3,4} ?)?([?~<>^])[0-9]{2}")
 _SUBFIELD = {separator: re.compile(re.escape(separator) + "([0-9]{2})") for separator in "?~<>^"}
 _GERMAN_PURPOSE = frozenset(map(str, [*range(20, 30), *range(60, 64)]))
 _POLISH_TITLE = frozenset(map(str, range(20, 27)))
-_SEPA_KEYWORD = re.compile(r"(EREF|KREF|MREF|CRED|DEBT|SVWZ|ABWA|ABWE|OAMT|COAM|IBAN|BIC|PURP|BREF|RREF)\+")
+_SEPA_KEYWORD = re.compile(r"((?:[EKMBR]REF|CRED|DEBT|SVWZ|ABW[AE]|OAMT|COAM|IBAN|BIC|PURP)\+|MTLG:)")
+_SEPA_REFERENCES = {"EREF+": "reference", "KREF+": "batch_reference"}
 _POLISH_LABEL = re.compile(r"; ?(Z RACH\.|NA RACH\.|OD|DLA|TYT\.|TNR|ID IPH|REF)[:] ?")
 _POLISH_LABELS = {"Z RACH.": "account", "NA RACH.": "account", "OD": "name", "DLA": "name", "TYT.": "remittance"}
 
@@ -61,7 +62,7 @@ def read_narrative(text: str, dialect: Dialect, *, credit: bool) -> Narrative:
             german = numbered[1] in "?>" if auto else dialect is Dialect.GERMAN
             return _german(subfields) if german else _polish(subfields)
         if "/" in joined and (auto or dialect is Dialect.SLASH) and len(parts := _SLASH_CODE.split(joined)) > 1:
-            return _slash_codes(parts, credit=credit)
+            return _slash_codes(text, parts, credit=credit)
         if "TYT.:" in joined and (auto or dialect is Dialect.POLISH):
             return _polish_labels(joined)
     return {"remittance": unwrap(text, _LINE_WIDTH) if "\n" in text else text}
@@ -85,22 +86,30 @@ def money(text: str) -> Money | None:
 
 
 def _german(subfields: list[str]) -> Narrative:
-    values = dict(zip(subfields[1::2], subfields[2::2], strict=True))
-    lines = [subfields[i + 1] for i in range(1, len(subfields), 2) if subfields[i] in _GERMAN_PURPOSE]
-    found = {
-        "name": values.get("32", "") + values.get("33", ""),
-        "account": values.get("31", ""),
-        "bic": values["30"] if _BIC.fullmatch(values.get("30", "")) else "",
-    }
-    purpose = "".join(lines)
-    if "+" in purpose and len(parts := _SEPA_KEYWORD.split(purpose)) > 1:
-        # The payer writes the last part, so the first of each keyword is the bank's.
-        keywords = dict(zip(parts[-2::-2], parts[:0:-2], strict=True))
-        found["reference"] = keywords.get("EREF", "")
-        found["batch_reference"] = keywords.get("KREF", "")
-        found["remittance"] = keywords.get("SVWZ") or parts[0] or values.get("00", "")
-    else:
-        found["remittance"] = unwrap("\n".join(lines), _SUBFIELD_WIDTH) if purpose else values.get("00", "")
+    found: Narrative = {}
+    purpose = posting_text = ""
+    for i in range(1, len(subfields), 2):
+        number, value = subfields[i], subfields[i + 1]
+        if number in _GERMAN_PURPOSE:
+            # A subfield that is not full ended at a word.
+            purpose += value if len(value) == _SUBFIELD_WIDTH else value + "\n"
+        elif number == "32" or number == "33":
+            found["name"] = found.get("name", "") + value
+        elif number == "31":
+            found["account"] = value
+        elif number == "30" and _BIC.fullmatch(value):
+            found["bic"] = value
+        elif number == "00":
+            posting_text = value
+    parts = _SEPA_KEYWORD.split(purpose) if "+" in purpose else [purpose]
+    remittance = parts[0]
+    # Backwards, so that the first of each keyword wins: the payer writes the last part.
+    for i in range(len(parts) - 2, 0, -2):
+        if parts[i] == "SVWZ+":
+            remittance = parts[i + 1]
+        elif meaning := _SEPA_REFERENCES.get(parts[i]):
+            found[meaning] = parts[i + 1].replace("\n", "")
+    found["remittance"] = remittance.replace("\n", " ").strip() or posting_text
     return found
 
 
@@ -121,7 +130,7 @@ def _polish_labels(text: str) -> Narrative:
     return {"remittance": text} | {_POLISH_LABELS[label]: value for label, value in pairs if label in _POLISH_LABELS}
 
 
-def _slash_codes(parts: list[str], *, credit: bool) -> Narrative:
+def _slash_codes(text: str, parts: list[str], *, credit: bool) -> Narrative:
     found: Narrative = {}
     other_side, own_side = (_PAYER_CODES, _PAYEE_CODES) if credit else (_PAYEE_CODES, _PAYER_CODES)
     codes = parts[1::2]
@@ -139,8 +148,9 @@ def _slash_codes(parts: list[str], *, credit: bool) -> Narrative:
                 found = _party(code, value) | found
         elif code == "NAME" and wanted:
             found.setdefault("name", value)
-    if "remittance" not in found:
-        found["remittance"] = parts[0]
+    if parts[0].strip():
+        # Free text that happens to hold a code.
+        found.setdefault("remittance", unwrap(text, _LINE_WIDTH))
     return found
 
 

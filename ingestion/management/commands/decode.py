@@ -1,0 +1,119 @@
+import argparse
+import hashlib
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from django.conf import settings
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+from tqdm import tqdm
+
+from banks.profile import Profile, Tolerance
+from ingestion.formats.decoding import decode
+from ingestion.formats.options import Options
+from ingestion.formats.reasons import Undecodable
+from ingestion.formats.records import Message, Record, Rejection
+from ingestion.formats.summary import summarise
+from ingestion.formats.text import choose_encoding, chunks
+
+PROGRESS_STEP = 256 * 1024
+
+
+def encoding_name(name: str) -> str:
+    try:
+        return choose_encoding([], configured=name)
+    except Undecodable as error:
+        raise argparse.ArgumentTypeError(error.detail) from None
+
+
+@contextmanager
+def seekable(path: str) -> Iterator[BinaryIO]:
+    """The decoders seek, so a pipe is copied to a temporary file first."""
+    with Path(path).open("rb") as stream:
+        if stream.seekable():
+            yield stream
+            return
+        with tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(stream, copy)
+            yield copy
+
+
+class Command(BaseCommand):
+    help = "Print the records of bank files as JSON Lines. Needs no database, and stores nothing."
+    requires_system_checks: list[str] = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("files", nargs="+", metavar="FILE")
+        parser.add_argument("--lenient", action="store_true", help="allow every tolerance that a bank profile can")
+        parser.add_argument("--encoding", type=encoding_name, metavar="E", help="such as cp1250 or cp037")
+        parser.add_argument("--summary", action="store_true", help="check everything, but print one line a file")
+
+    def handle(
+        self, *args: Any, files: list[str], lenient: bool, encoding: str | None, summary: bool, **_: Any
+    ) -> None:
+        profile = Profile(encoding=encoding or "", tolerances=frozenset(Tolerance if lenient else ()))
+        self.decoding = Options(lambda sender, account: profile, settings.RECON_LAU_KEYS, settings.RECON_XSD_DIR)
+        print_file = self.print_summary if summary else self.print_records
+        rejections = unreadable = 0
+        # Records that scroll past on the same terminal are their own progress.
+        self.show_progress = sys.stderr.isatty() and (summary or not self.stdout.isatty())
+        for name in tqdm(files, unit="file", delay=1, leave=False, disable=not self.show_progress or len(files) == 1):
+            try:
+                with seekable(name) as stream:
+                    rejections += print_file(name, stream)
+            except BrokenPipeError:
+                # The reader, such as `head`, has all it wants. Python would complain when it flushes at exit.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                raise SystemExit(1) from None
+            except OSError as error:
+                self.stderr.write(f"{name}: {error.strerror or error}")
+                unreadable += 1
+        if rejections or unreadable:
+            counts = (("rejections", rejections), ("files that could not be read", unreadable))
+            raise CommandError("; ".join(f"{what}: {count}" for what, count in counts if count))
+
+    def print_records(self, name: str, stream: BinaryIO) -> int:
+        rejections, file_hash = 0, ""
+        for record in self.records(stream):
+            if type(record) is Message:
+                continue
+            line = {"record": record.record, "file": name} | record.model_dump(mode="json")
+            if type(record) is Rejection:
+                rejections += 1
+                line["file_hash"] = file_hash = file_hash or sha256(stream)
+            self.stdout.write(json.dumps(line))
+        return rejections
+
+    def print_summary(self, name: str, stream: BinaryIO) -> int:
+        summary = summarise(lambda: self.records(stream))
+        totals: dict[str, dict[str, str]] = {}
+        for (currency, direction), total in sorted(summary.totals.items()):
+            totals.setdefault(currency, {})[direction] = f"{total:f}"
+        counts = {key: getattr(summary, key) for key in ("messages", "entries", "payments", "warnings", "rejections")}
+        self.stdout.write(json.dumps({"file": name, **counts, "totals": totals}))
+        return summary.rejections
+
+    def records(self, stream: BinaryIO) -> Iterator[Record]:
+        records = decode(stream, self.decoding)
+        return with_progress(records, size=stream.seek(0, os.SEEK_END)) if self.show_progress else records
+
+
+def with_progress(records: Iterator[Record], *, size: int) -> Iterator[Record]:
+    with tqdm(total=size, unit="B", unit_scale=True, delay=1, leave=False) as bar:
+        for record in records:
+            if record.offset > bar.n + PROGRESS_STEP:
+                bar.update(record.offset - bar.n)
+            yield record
+
+
+def sha256(stream: BinaryIO) -> str:
+    digest = hashlib.sha256()
+    for chunk in chunks(stream):
+        digest.update(chunk)
+    return digest.hexdigest()
