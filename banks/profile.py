@@ -13,6 +13,8 @@ class Tolerance(StrEnum):
     UNKNOWN_VERSION = "unknown_version"
     FEBRUARY_30 = "february_30"
     SUMMARY_MISMATCH = "summary_mismatch"
+    UNDATED_ENTRIES = "undated_entries"
+    FOREIGN_ENTRIES = "foreign_entries"
 
 
 TOLERANCE_HELP = {
@@ -21,6 +23,8 @@ TOLERANCE_HELP = {
     Tolerance.UNKNOWN_VERSION: "A message version with no installed schema",
     Tolerance.FEBRUARY_30: "30 February, read as the last day of February",
     Tolerance.SUMMARY_MISMATCH: "Send from an intraday report whose own totals differ from its entries",
+    Tolerance.UNDATED_ENTRIES: "A booked camt entry with no date, read as booked on the day of its report",
+    Tolerance.FOREIGN_ENTRIES: "Keep a camt statement with an entry in another currency, but send nothing from it",
 }
 
 

@@ -1,0 +1,107 @@
+"""A file of InterAct frames or of XML texts, one after another. A bad one is refused alone."""
+
+import os
+import re
+from collections.abc import Generator, Iterator
+from functools import cached_property
+from typing import BinaryIO
+
+from ingestion.formats import limits
+from ingestion.formats.iso20022 import frames, lau
+from ingestion.formats.iso20022.encoding import XML_STARTS, declared_encoding
+from ingestion.formats.iso20022.messages import Draft, Messages
+from ingestion.formats.iso20022.scanner import Piece, Scanner, too_large
+from ingestion.formats.iso20022.values import bic
+from ingestion.formats.options import Options
+from ingestion.formats.reasons import Reason, Undecodable
+from ingestion.formats.records import Record
+from ingestion.formats.text import choose_encoding, chunks
+
+_HEAD_BYTES = 512
+_PADDING = re.compile(rb"(?:[ \t\r\n\x1a]|\0(?!<)|\xef\xbb\xbf(?=[\s\x1f]))*")
+# A bank's own lines above the XML.
+_HEADER_LINES = re.compile(rb"[^<\x1f]*[\r\n][ \t]*(?=<)")
+_FIRST_BIC = re.compile(rb"<(?:\w+:)?(?:X1|BIC|BICFI)>(\w+)<")
+_FIRST_ACCOUNT = re.compile(rb"<(?:\w+:)?Acct>\s*(?:<[\w:]+>\s*)+([ -;=-~]+)<")
+
+
+def decode(stream: BinaryIO, options: Options) -> Iterator[Record]:
+    """The records of a seekable stream, message by message."""
+    return _File(stream, options).records()
+
+
+class _File:
+    def __init__(self, stream: BinaryIO, options: Options) -> None:
+        self._stream, self._options = stream, options
+        self._size = stream.seek(0, os.SEEK_END)
+
+    def records(self) -> Iterator[Record]:
+        offset = 0
+        while head := self._head(offset):
+            if padding := _PADDING.match(head).end():  # type: ignore[union-attr]
+                offset += padding
+            elif head.startswith(frames.START):
+                offset = yield from self._framed(offset)
+            elif head.startswith(XML_STARTS):
+                offset = yield from self._bare(offset, head)
+            elif offset == 0 and (lines := _HEADER_LINES.match(self._head(0, limits.PREFIX_BYTES))):
+                offset = lines.end()
+            else:
+                error = Undecodable(Reason.BAD_FRAME, "These bytes are neither a frame nor XML", offset=offset)
+                offset = yield from self._refuse(error, offset, frames.next_frame(self._stream, offset + 1))
+
+    def _framed(self, offset: int) -> Generator[Record, None, int]:
+        keys, start = self._options.lau_keys, offset + frames.HEADER_BYTES
+        try:
+            signature, xml = frames.read_frame(self._stream, offset)
+            proven = not keys or frames.check_signature(signature, xml, keys, offset=offset)
+            encoding = declared_encoding(xml[:_HEAD_BYTES]) or "utf-8"
+        except Undecodable as error:
+            return (yield from self._refuse(error, offset, frames.next_frame(self._stream, offset + 1)))
+        end = start + len(xml)
+        scanner = Scanner(self._stream, start, end, encoding)
+        pieces = scanner.pieces() if proven else _once_signed(scanner.pieces(), keys)
+        yield from Messages(self._stream, scanner, self._options, offset=offset, end=end).records(pieces)
+        return end
+
+    def _bare(self, offset: int, head: bytes) -> Generator[Record, None, int]:
+        keys = self._options.lau_keys
+        try:
+            encoding = declared_encoding(head) or self._undeclared_encoding
+        except Undecodable as error:
+            return (yield from self._refuse(error, offset, self._size))
+        scanner = Scanner(self._stream, offset, self._size, encoding)
+        pieces = _once_signed(scanner.pieces(), keys) if keys else scanner.pieces()
+        yield from Messages(self._stream, scanner, self._options, offset=offset, end=None).records(pieces)
+        return scanner.next
+
+    @cached_property
+    def _undeclared_encoding(self) -> str:
+        """The profile's, or the detector's. The bank must be told before its XML can be parsed."""
+        head = self._head(0, limits.PREFIX_BYTES)
+        sender, account = ((found[1].decode() if found else "") for found in map(lambda p: p.search(head), _OWNER))
+        profile = self._options.profile_for(bic(sender), account)
+        return choose_encoding(chunks(self._stream), configured=profile.encoding)
+
+    def _head(self, offset: int, size: int = _HEAD_BYTES) -> bytes:
+        self._stream.seek(offset)
+        return self._stream.read(size)
+
+    def _refuse(self, error: Undecodable, offset: int, end: int) -> Generator[Record, None, int]:
+        yield from Draft(offset, error=error).close(self._stream, end)
+        return end
+
+
+_OWNER = (_FIRST_BIC, _FIRST_ACCOUNT)
+
+
+def _once_signed(pieces: Iterator[Piece], keys: tuple[bytes, ...]) -> Iterator[Piece]:
+    """Holds an XML text back until the signature at its end is proved."""
+    held, size = [], 0
+    for piece in pieces:
+        held.append(piece)
+        size += len(piece.xml)
+        if size > limits.ENTRY_BYTES:
+            raise too_large(piece.offset)
+    lau.check_xml_signature(b"".join(piece.xml for piece in held), keys)
+    yield from held

@@ -1,0 +1,219 @@
+"""The messages in one XML text: each Document, whatever wraps it, and each DataPDU that holds none.
+
+A message is accepted only once the next one has begun or the root has closed, so a cut-off wrapper or
+DataPDU refuses its last message. Together the messages cover every byte of the text.
+"""
+
+import hashlib
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+from ingestion.formats.fields import Warnings, rejection
+from ingestion.formats.iso20022.document import Document, version_of
+from ingestion.formats.iso20022.envelope import Envelope, is_report, read_envelope, read_receipt, subject_of
+from ingestion.formats.iso20022.parser import Landmark, Parser
+from ingestion.formats.iso20022.scanner import Piece, Scanner
+from ingestion.formats.iso20022.tree import Element, canonical, inside, name_of, qualifier_of
+from ingestion.formats.iso20022.values import SOURCE_FORMAT
+from ingestion.formats.options import Options
+from ingestion.formats.reasons import Reason, Undecodable
+from ingestion.formats.records import Message, Record
+
+
+@dataclass(slots=True)
+class Draft:
+    """A message, as far as it is known."""
+
+    offset: int
+    version: str = ""
+    envelope: Envelope = field(default_factory=Envelope)
+    encoding: str = ""
+    profile_id: int | None = None
+    content_hash: str = ""
+    handled: bool = True
+    source_format: str = SOURCE_FORMAT
+    # Those not yet yielded. A message that fits in one piece yields nothing before it is accepted.
+    records: list[Record] = field(default_factory=list)
+    warnings: Warnings = field(default_factory=Warnings)
+    error: Undecodable | None = None
+    # Set once its own XML has closed.
+    end: int | None = None
+
+    def close(self, stream: BinaryIO, end: int) -> Iterator[Record]:
+        place = {
+            "source_format": self.source_format,
+            "format_version": self.version,
+            "offset": self.offset,
+            "length": end - self.offset,
+        }
+        if self.error:
+            yield rejection(self.error, stream, **place)  # type: ignore[arg-type]
+        else:
+            yield from self.records
+            yield from self.warnings.records(**place)  # type: ignore[arg-type]
+        envelope = self.envelope
+        yield Message(
+            **place,  # type: ignore[arg-type]
+            content_hash="" if self.error else self.content_hash,
+            sender=envelope.sender,
+            receiver=envelope.receiver,
+            reference=envelope.reference,
+            possible_duplicate=envelope.possible_duplicate,
+            test=envelope.test,
+            handled=self.handled,
+            encoding=self.encoding,
+            profile_id=self.profile_id,
+        )
+
+
+class Messages:
+    """`offset` is where the first message starts, and `end` where the last ends: a frame's, or else the XML's."""
+
+    def __init__(self, stream: BinaryIO, scanner: Scanner, options: Options, *, offset: int, end: int | None) -> None:
+        self._stream, self._scanner, self._options, self._frame_end = stream, scanner, options, end
+        self._draft = Draft(offset, encoding=scanner.encoding)
+        self._document: Document | None = None
+        # The DataPDU that the latest Document stood in.
+        self._served: Element | None = None
+
+    def records(self, pieces: Iterator[Piece]) -> Iterator[Record]:
+        parser = None
+        try:
+            for piece in pieces:
+                parser = parser or Parser(self._scanner.root)
+                yield from self._take(parser.feed(piece), parser)
+            if parser:
+                parser.close()
+            if self._frame_end is not None and self._scanner.next < self._frame_end:
+                detail = "The frame goes on after its XML has ended"
+                raise Undecodable(Reason.BAD_FRAME, detail, offset=self._scanner.next)
+        except Undecodable as error:
+            self._draft.error = error
+            # Finds where the damaged text ends, so that the rest of the file goes on.
+            with suppress(Undecodable):
+                deque(pieces, maxlen=0)
+        yield from self._draft.close(self._stream, self._frame_end or self._scanner.end)
+
+    def _take(self, landmarks: list[Landmark], parser: Parser) -> Iterator[Record]:
+        last, (offset, length) = landmarks[-1]
+        if self._document is None and (element := _document_around(last)) is not None:
+            yield from self._begin()
+            self._open(element, parser)
+        if self._document is not None:
+            yield from self._read(self._document, landmarks, parser)
+        elif name_of(last) == "DataPDU" and last is not self._served and inside(last, "DataPDU") is None:
+            yield from self._begin()
+            self._read_pdu(last, offset, length)
+            _discard(last, parser)
+        elif last.getparent() is None and self._draft.end is None:
+            self._read_foreign(last, offset + length)
+
+    def _begin(self) -> Iterable[Record]:
+        """Accepts the message before this one."""
+        before = self._draft
+        if before.end is None:
+            return ()
+        self._draft = Draft(before.end, encoding=before.encoding)
+        return before.close(self._stream, before.end)
+
+    def _open(self, element: Element, parser: Parser) -> None:
+        self._served = pdu = inside(element, "DataPDU")
+        envelope = read_envelope(None if pdu is None else subject_of(pdu), _app_header_before(element))
+        self._document = document = Document(element, envelope, parser, self._options)
+        draft = self._draft
+        draft.version, draft.envelope, draft.warnings = document.version, envelope, document.warnings
+        draft.handled, draft.profile_id = document.handled, document.profile.id
+
+    def _read(self, document: Document, landmarks: list[Landmark], parser: Parser) -> Iterator[Record]:
+        draft = self._draft
+        last, (offset, length) = landmarks[-1]
+        if draft.error is None:
+            try:
+                draft.records += document.read(landmarks)
+            except Undecodable as error:
+                draft.error = error
+        if last is document.element:
+            draft.content_hash, draft.end, self._document = document.content_hash, offset + length, None
+        if draft.error or draft.end is not None:
+            _discard(last, parser)
+        else:
+            yield from draft.records
+            draft.records = []
+
+    def _read_pdu(self, pdu: Element, offset: int, length: int) -> None:
+        draft, subject = self._draft, subject_of(pdu)
+        draft.end = offset + length
+        if subject is None:
+            draft.error = Undecodable(Reason.MISSING_FIELD, "The DataPDU holds neither a Message nor a report")
+        elif is_report(subject):
+            receipt = read_receipt(subject, offset=offset, length=length)
+            draft.records.append(receipt)
+            draft.version, draft.envelope = receipt.format_version, Envelope(reference=receipt.reference)
+            draft.content_hash = _hash(subject)
+        else:
+            draft.envelope = read_envelope(subject, None)
+            body = pdu.find("{*}Body")
+            body = subject.find("{*}MessageText") if body is None else body
+            if body is None or not (len(body) or (body.text or "").strip()):
+                draft.error = Undecodable(Reason.MISSING_FIELD, "The DataPDU has no body")
+            else:
+                self._keep_unread(body, draft.envelope.message_type or "DataPDU")
+
+    def _read_foreign(self, root: Element, end: int) -> None:
+        document = next(root.iter("{*}Document"), None)
+        if document is None:
+            raise Undecodable(Reason.UNKNOWN_FORMAT, f"The XML <{name_of(root)[:70]}> holds no Document or DataPDU")
+        self._draft.end = end
+        self._keep_unread(document, name_of(document[0])[:35] if len(document) else "Document")
+
+    def _keep_unread(self, content: Element, message_type: str) -> None:
+        draft = self._draft
+        draft.version, draft.handled, draft.content_hash = message_type, False, _hash(content)
+        # Money must not pass as an unknown type only because its Document is misnamed.
+        if next(content.iter("{*}Ntry"), None) is not None or message_type.startswith(_STATEMENT_TYPES):
+            draft.error = Undecodable(Reason.SCHEMA_VIOLATION, "The message has no ISO 20022 Document that we know")
+        draft.warnings.add("UNHANDLED_TYPE", f"{message_type} messages are kept, but not read")
+
+
+_STATEMENT_TYPES = ("camt.052", "camt.053", "camt.054")
+
+
+def _document_around(element: Element) -> Element | None:
+    """The outermost real Document: another may wrap it, or lie in its supplementary data. None inside a report."""
+    found = None
+    for step in (element, *element.iterancestors()):
+        name = name_of(step)
+        if name == "Document" and version_of(step):
+            found = step
+        elif name == "DataPDU":
+            subject = subject_of(step)
+            if subject is None or is_report(subject):
+                found = None
+    return found
+
+
+def _app_header_before(document: Element) -> Element | None:
+    header = None
+    for element in document.getroottree().iter("{*}AppHdr", "{*}Document"):
+        if element is document:
+            break
+        if name_of(element) == "AppHdr":
+            header = element
+    return header
+
+
+def _discard(element: Element, parser: Parser) -> None:
+    """Frees a closed element's content and all before it, but for the header of a DataPDU that is still open."""
+    element.clear(keep_tail=True)
+    for parent in element.iterancestors():
+        if name_of(parent) not in ("DataPDU", "Message") or inside(element, "DataPDU") is None:
+            del parent[: parent.index(element)]
+        element = parent
+    parser.release()
+
+
+def _hash(element: Element) -> str:
+    return hashlib.sha256(canonical(element, qualifier_of(element)[1:-1].encode())).hexdigest()

@@ -1,0 +1,100 @@
+"""Grows one tree from the scanner's pieces. Readers prune what they have finished with, so memory stays flat."""
+
+from typing import TypeAlias
+
+from lxml import etree
+
+from ingestion.formats import limits
+from ingestion.formats.iso20022.scanner import LANDMARKS, Piece, too_deep, too_large
+from ingestion.formats.iso20022.tree import Element, path_of
+from ingestion.formats.reasons import Reason, Undecodable
+from ingestion.formats.text import to_text
+
+# A closed element, with its offset and length in the file.
+Landmark: TypeAlias = tuple[Element, tuple[int, int]]
+
+# libxml2 refuses to look ahead by more than 10 MB.
+_FEED_BYTES = limits.MIB
+_TAGS = tuple("{*}" + name.decode() for name in LANDMARKS)
+_TOO_DEEP = etree.XPath(f"boolean({'/*' * (limits.XML_DEPTH + 1)})")
+_LIBXML2_LIMITS = ("Excessive depth", "XML_PARSE_HUGE", "too long", "too big", "Huge input")
+
+
+class Parser:
+    def __init__(self, root_name: bytes) -> None:
+        self._parser = etree.XMLPullParser(
+            events=("end",),
+            tag=(*_TAGS, "{*}" + root_name.decode(errors="replace").replace("{", "").replace("}", "")),
+            encoding="utf-8",
+            remove_blank_text=True,
+            remove_comments=True,
+            remove_pis=True,
+            collect_ids=False,
+            # With False, lxml overlooks some fatal errors. The scanner lets no DOCTYPE get here.
+            resolve_entities="internal",
+        )
+        self._pieces: list[Piece] = []
+        self._held = 0
+
+    def feed(self, piece: Piece) -> list[Landmark]:
+        self._pieces.append(piece)
+        self._held += len(piece.xml)
+        if self._held > limits.ENTRY_BYTES:
+            raise too_large(piece.offset)
+        try:
+            for start in range(0, len(piece.xml), _FEED_BYTES):
+                self._parser.feed(piece.xml[start : start + _FEED_BYTES])
+        except etree.XMLSyntaxError as error:
+            raise _malformed(piece, error.msg, *error.position) from None
+        # An undeclared prefix is logged, but raises nothing until the very end.
+        for logged in self._parser.feed_error_log.filter_from_errors():
+            raise _malformed(piece, logged.message, logged.line, logged.column)
+        elements = [element for _, element in self._parser.read_events()]
+        if len(elements) != len(piece.spans):
+            raise _malformed(piece, "its tags do not pair up", piece.line, 1)
+        if _TOO_DEEP(elements[-1]):
+            raise too_deep(piece.offset)
+        return list(zip(elements, piece.spans, strict=True))
+
+    def close(self) -> None:
+        try:
+            self._parser.close()
+        except etree.XMLSyntaxError as error:
+            raise Undecodable(Reason.MALFORMED_XML, f"The XML is not well-formed: {error.msg}") from None
+
+    def release(self) -> None:
+        """All that was fed has been read and pruned."""
+        self._pieces, self._held = [], 0
+
+    def point_at(self, element: Element, error: Undecodable) -> Undecodable:
+        """Gives the error the path, line and offset of the element's start tag."""
+        error.path = path_of(element)
+        # Pruning takes from the front, so the tags that we still hold are those of the tree's last elements.
+        later = int(element.xpath("count(descendant::* | following::*)"))
+        for piece in reversed(self._pieces):
+            tags = piece.start_tags()
+            if later < len(tags):
+                tag = tags[-1 - later]
+                error.offset, error.line = piece.place(tag.start())
+                error.length = piece.place(tag.end() if len(element) else _end_of_leaf(piece, tag.end()))[0]
+                error.length -= error.offset
+                return error
+            later -= len(tags)
+        # It began in a piece that is gone.
+        error.offset, error.line = self._pieces[0].place(0)
+        return error
+
+
+def _end_of_leaf(piece: Piece, index: int) -> int:
+    return index if piece.xml[index - 2 : index] == b"/>" else piece.xml.find(b">", index) + 1 or index
+
+
+def _malformed(piece: Piece, message: str, line: int, column: int) -> Undecodable:
+    try:
+        to_text(piece.xml, "utf-8", offset=piece.offset)
+    except Undecodable as error:
+        error.line = line
+        return error
+    reason = Reason.LIMIT_EXCEEDED if any(sign in message for sign in _LIBXML2_LIMITS) else Reason.MALFORMED_XML
+    offset, _ = piece.place(piece.index_of(line, column))
+    return Undecodable(reason, f"The XML is not well-formed: {message}", offset=offset, line=line)

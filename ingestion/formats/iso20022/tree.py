@@ -1,0 +1,105 @@
+"""Reading parsed XML: names, the fields below an element, and a form of it that can be hashed."""
+
+import re
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+from lxml import etree
+
+Element: TypeAlias = etree._Element
+Fields: TypeAlias = dict[str, Any]
+_Branches: TypeAlias = dict[str, tuple[str, Any]]
+
+# Joins the values of a repeated element. XML cannot hold it, so a doubled amount or code passes no check.
+REPEAT = "\0"
+
+_AMOUNT = object()
+_PREFIX = re.compile(rb"(</?)[^\s<>/:]+:")
+_START_TAG_WITH_ATTRIBUTES = re.compile(rb"<[^\s<>]+ [^<>]*>")
+_QUALIFIED_ATTRIBUTE = re.compile(rb' (?:xmlns|[^\s=]+:[^\s=]+)="[^"]*"')
+
+
+def name_of(element: Element) -> str:
+    return str(element.tag).rpartition("}")[2]
+
+
+def qualifier_of(element: Element) -> str:
+    """The "{namespace}" that starts its tag, or ""."""
+    return "".join(str(element.tag).rpartition("}")[:2])
+
+
+def path_of(element: Element) -> str:
+    names = [name_of(step) for step in (element, *element.iterancestors())]
+    return "/" + "/".join(reversed(names))
+
+
+def inside(element: Element, name: str) -> Element | None:
+    return next(element.iterancestors("{*}" + name), None)
+
+
+class Layout:
+    """Names the values to take from below an element, in one walk that enters no other branch.
+
+    Each field lists its paths, separated by spaces, since they differ between versions. A field is its
+    element's text; "EUR 1.50" for an amount; or, given as (paths, Layout), a list with an item a repeat.
+    """
+
+    def __init__(self, **fields: "str | tuple[str, Layout]") -> None:
+        self._fields = fields
+
+    def read(self, element: Element, qualifier: str) -> Fields:
+        found: Fields = {}
+        _collect(element, _branches(self, qualifier), found)
+        return found
+
+
+@lru_cache(maxsize=512)
+def _branches(layout: Layout, qualifier: str) -> _Branches:
+    """Tag -> (field, what it holds), where a step on the way to a field has no name."""
+    top: _Branches = {}
+    for field, spec in layout._fields.items():
+        paths, repeated = (spec, None) if isinstance(spec, str) else spec
+        for path in paths.split():
+            *steps, last = path.split("/")
+            branches = top
+            for step in steps:
+                branches = branches.setdefault(qualifier + step, ("", {}))[1]
+            holds = _AMOUNT if last.endswith("Amt") else None
+            branches[qualifier + last] = (field, _branches(repeated, qualifier) if repeated else holds)
+    return top
+
+
+def _collect(element: Any, branches: _Branches, found: Fields) -> None:
+    # Slicing lists the children at half the cost of iterating.
+    for child in element[:]:
+        branch = branches.get(child.tag)
+        if branch is None:
+            continue
+        field, holds = branch
+        if not field:
+            _collect(child, holds, found)
+        elif holds is None or holds is _AMOUNT:
+            text = child.text or ""
+            if holds:
+                text = f"{child.get('Ccy', '')} {text}"
+            elif not text and len(child):
+                # Later versions wrap some values, as in Sts/Cd and ReqdExctnDt/Dt.
+                text = child[0].text or ""
+            found[field] = found[field] + REPEAT + text if field in found else text
+        else:
+            item: Fields = {}
+            _collect(child, holds, item)
+            found.setdefault(field, []).append(item)
+
+
+def canonical(element: Element, namespace: bytes) -> bytes:
+    """The element's XML without prefixes, namespace declarations and schema hints.
+
+    The parser has already dropped indentation and comments, and resolved CDATA and character references.
+    """
+    xml = etree.tostring(element, encoding="utf-8", with_tail=False)
+    start_tag, _, rest = xml.partition(b">")
+    plain = element.prefix is None and start_tag.count(namespace + b'"') == 1 and b"xmlns" not in rest
+    if plain and b"xsi:" not in rest and len(element) and not element.attrib:
+        return start_tag.partition(b" ")[0] + b">" + rest
+    return _START_TAG_WITH_ATTRIBUTES.sub(lambda tag: _QUALIFIED_ATTRIBUTE.sub(b"", tag[0]), _PREFIX.sub(rb"\1", xml))
