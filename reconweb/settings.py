@@ -5,6 +5,7 @@ from pathlib import Path
 import django_stubs_ext
 import environ
 
+from reconweb import logs
 from reconweb.secret_key import stored_secret_key
 
 django_stubs_ext.monkeypatch()
@@ -62,6 +63,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "reconweb.logs.log_requests",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -128,3 +130,18 @@ WHITENOISE_USE_FINDERS = True
 USE_TZ = True
 USE_I18N = False
 TIME_ZONE = env.str("RECON_TIME_ZONE", "UTC")
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"json": {"()": "reconweb.logs.Formatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        **{name: {"level": env.str("RECON_LOG_LEVEL", "WARNING").upper()} for name in logs.OURS},
+        # Replaces Django's own handlers, which would email a failed request with its data.
+        "django": {"level": "ERROR"},
+        # paramiko logs what a server sent, line by line. The gateway reports its failures itself.
+        "paramiko": {"level": "CRITICAL"},
+    },
+}

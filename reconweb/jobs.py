@@ -1,0 +1,46 @@
+"""Every background job, in the order that data flows.
+
+A job carries no state. It works through what waits in the database, and is harmless when run twice. The scheduler
+enqueues each one at its interval whether or not anything asked for it, and that is the sweep: whatever was lost with
+Redis or with a worker is picked up on the next tick.
+"""
+
+from dataclasses import dataclass
+
+MINUTE = 60
+HOUR = 60 * MINUTE
+
+# Each queue has workers of its own, this many unless `worker` is told otherwise. So work that is slow or hangs
+# delays only its own queue, and a queue that talks to several servers has a worker for each.
+QUEUES = {"poll": 3, "decode": 1, "large": 1, "deliver": 1, "notify": 2, "upkeep": 1}
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    # Dotted path, called as `function(now=...)`. It is imported only by the workers that run it.
+    function: str
+    queue: str
+    # Seconds.
+    every: float
+    timeout: int = 5 * MINUTE
+    # Jobs to start at once afterwards, unless the function returned 0 or False to say that it found nothing to do.
+    then: tuple[str, ...] = ()
+    # Dotted path of a function that lists names. Each gets a run of its own, as `function(name, now=...)`.
+    each: str = ""
+    # Whether several workers may run it at once.
+    parallel: bool = False
+
+
+DECODE = ("decode", "decode-large")
+SEND = ("deliver", "send-events", "send-email")
+
+# fmt: off
+JOBS = (
+    Job("decode", "reconweb.pipeline.process_small_files", "decode", every=2, timeout=15 * MINUTE, then=SEND,
+        parallel=True),
+    Job("decode-large", "reconweb.pipeline.process_large_files", "large", every=10, timeout=6 * HOUR, then=SEND,
+        parallel=True),
+    Job("follow-up", "reconweb.pipeline.follow_up", "upkeep", every=30, timeout=15 * MINUTE, then=SEND),
+)
+# fmt: on

@@ -1,0 +1,1 @@
+"""How the jobs of `reconweb.jobs` and the web server are run."""
