@@ -26,7 +26,7 @@ from ingestion.formats.reasons import Reason, Undecodable
 from ingestion.formats.records import Record
 
 # Message type -> the child of its Document, and its reader.
-_TYPES: dict[str, tuple[str, type[Reader]]] = {
+HANDLED_TYPES: dict[str, tuple[str, type[Reader]]] = {
     "camt.052": ("BkToCstmrAcctRpt", ReportReader),
     "camt.053": ("BkToCstmrStmt", StatementReader),
     "camt.054": ("BkToCstmrDbtCdtNtfctn", NotificationReader),
@@ -37,7 +37,7 @@ _TYPES: dict[str, tuple[str, type[Reader]]] = {
     "camt.056": ("FIToFIPmtCxlReq", RecallReader),
     "camt.029": ("RsltnOfInvstgtn", ResolutionReader),
 }
-_TYPE_OF_BODY = {body: message_type for message_type, (body, _) in _TYPES.items()}
+_TYPE_OF_BODY = {body: message_type for message_type, (body, _) in HANDLED_TYPES.items()}
 _MONEY = ("Amt", "Ccy", "CdtDbtInd", "RvslInd", "CtrlSum")
 _DUPLICATE_FLAG = "CpyDplctInd"
 # What surrounds the entries is validated again with each lot of them.
@@ -56,13 +56,13 @@ def version_of(document: Element) -> str:
 class Document:
     def __init__(self, element: Element, envelope: Envelope, parser: Parser, options: Options) -> None:
         self.element, self.envelope, self.version = element, envelope, version_of(element)
-        self.handled = self.version[:8] in _TYPES
+        self.handled = self.version[:8] in HANDLED_TYPES
         self.warnings = Warnings()
         self._parser, self._options = parser, options
         self._qualifier = qualifier_of(element)
         self._namespace = self._qualifier[1:-1].encode()
         self._body = element[0] if len(element) else element
-        self._body_name, reader = _TYPES.get(self.version[:8], ("", Reader))
+        self._body_name, reader = HANDLED_TYPES.get(self.version[:8], ("", Reader))
         self._item_tag = reader.item and self._qualifier + reader.item
         self._group_tag = reader.group and self._qualifier + reader.group
 

@@ -9,7 +9,7 @@ from typing import BinaryIO
 from ingestion.formats import limits
 from ingestion.formats.iso20022 import frames, lau
 from ingestion.formats.iso20022.encoding import XML_STARTS, declared_encoding
-from ingestion.formats.iso20022.messages import Draft, Messages
+from ingestion.formats.iso20022.messages import Draft, Messages, read_lone_header
 from ingestion.formats.iso20022.scanner import Piece, Scanner, too_large
 from ingestion.formats.iso20022.values import bic
 from ingestion.formats.options import Options
@@ -18,9 +18,13 @@ from ingestion.formats.records import Record
 from ingestion.formats.text import choose_encoding, chunks
 
 _HEAD_BYTES = 512
-_PADDING = re.compile(rb"(?:[ \t\r\n\x1a]|\0(?!<)|\xef\xbb\xbf(?=[\s\x1f]))*")
+_PADDING = re.compile(rb"(?:[ \t\r\n\x1a]+|\0(?!<)|\xef\xbb\xbf(?=[\s\x1f]))+")
 # A bank's own lines above the XML.
-_HEADER_LINES = re.compile(rb"[^<\x1f]*[\r\n][ \t]*(?=<)")
+_HEADER_LINES = re.compile(rb"[^<\x1f]*[\r\n][ \t]*(?=<\?xml|<(?:\w+:)?(?:Document|DataPDU)\b)")
+_ROOT = re.compile(rb"<(?:[^\s<>/:!?]+:)?([^\s<>:!?]+)")
+# Some exports put AppHdr and Document side by side, with no root around them.
+_LONE_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?(?:<\?xml[^>]*>\s*)?<(?:\w+:)?AppHdr\b")
+_WHOLE_ROOTS = (b"Document", b"DataPDU", b"AppHdr")
 _FIRST_BIC = re.compile(rb"<(?:\w+:)?(?:X1|BIC|BICFI)>(\w+)<")
 _FIRST_ACCOUNT = re.compile(rb"<(?:\w+:)?Acct>\s*(?:<[\w:]+>\s*)+([ -;=-~]+)<")
 
@@ -34,24 +38,32 @@ class _File:
     def __init__(self, stream: BinaryIO, options: Options) -> None:
         self._stream, self._options = stream, options
         self._size = stream.seek(0, os.SEEK_END)
+        # Of the latest XML text.
+        self._root = b""
 
     def records(self) -> Iterator[Record]:
         offset = 0
         while head := self._head(offset):
-            if padding := _PADDING.match(head).end():  # type: ignore[union-attr]
-                offset += padding
+            if padding := _PADDING.match(head):
+                offset += padding.end()
             elif head.startswith(frames.START):
                 offset = yield from self._framed(offset)
-            elif head.startswith(XML_STARTS):
+            elif head.startswith(XML_STARTS) and not self._is_remnant(head):
                 offset = yield from self._bare(offset, head)
-            elif offset == 0 and (lines := _HEADER_LINES.match(self._head(0, limits.PREFIX_BYTES))):
-                offset = lines.end()
+            elif not self._root and (lines := _HEADER_LINES.match(self._head(offset, limits.PREFIX_BYTES))):
+                offset += lines.end()
             else:
-                error = Undecodable(Reason.BAD_FRAME, "These bytes are neither a frame nor XML", offset=offset)
+                error = Undecodable(Reason.BAD_FRAME, "These bytes belong to no frame and no XML text", offset=offset)
                 offset = yield from self._refuse(error, offset, frames.next_frame(self._stream, offset + 1))
+
+    def _is_remnant(self, head: bytes) -> bool:
+        """The inside of a damaged message, such as a Body, must not be read without its header."""
+        root = _ROOT.match(head)
+        return bool(self._root and root and root[1] not in (self._root, *_WHOLE_ROOTS))
 
     def _framed(self, offset: int) -> Generator[Record, None, int]:
         keys, start = self._options.lau_keys, offset + frames.HEADER_BYTES
+        self._root = b"DataPDU"
         try:
             signature, xml = frames.read_frame(self._stream, offset)
             proven = not keys or frames.check_signature(signature, xml, keys, offset=offset)
@@ -61,26 +73,32 @@ class _File:
         end = start + len(xml)
         scanner = Scanner(self._stream, start, end, encoding)
         pieces = scanner.pieces() if proven else _once_signed(scanner.pieces(), keys)
-        yield from Messages(self._stream, scanner, self._options, offset=offset, end=end).records(pieces)
+        yield from Messages(self._stream, scanner, self._options, offset=offset, frame_end=end).records(pieces)
         return end
 
     def _bare(self, offset: int, head: bytes) -> Generator[Record, None, int]:
-        keys = self._options.lau_keys
+        keys, start, header = self._options.lau_keys, offset, None
         try:
-            encoding = declared_encoding(head) or self._undeclared_encoding
+            scanner = Scanner(self._stream, start, self._size, declared_encoding(head) or self._undeclared_encoding)
+            if not keys and _LONE_HEADER.match(head):
+                header, start = read_lone_header(scanner), scanner.next
+                encoding = declared_encoding(self._head(start)) or scanner.encoding
+                scanner = Scanner(self._stream, start, self._size, encoding)
         except Undecodable as error:
             return (yield from self._refuse(error, offset, self._size))
-        scanner = Scanner(self._stream, offset, self._size, encoding)
         pieces = _once_signed(scanner.pieces(), keys) if keys else scanner.pieces()
-        yield from Messages(self._stream, scanner, self._options, offset=offset, end=None).records(pieces)
+        yield from Messages(self._stream, scanner, self._options, offset=offset, app_header=header).records(pieces)
+        self._root = scanner.root or self._root
         return scanner.next
 
     @cached_property
     def _undeclared_encoding(self) -> str:
-        """The profile's, or the detector's. The bank must be told before its XML can be parsed."""
+        """The profile's, or the detector's. So the bank must be told before its XML is parsed."""
         head = self._head(0, limits.PREFIX_BYTES)
-        sender, account = ((found[1].decode() if found else "") for found in map(lambda p: p.search(head), _OWNER))
-        profile = self._options.profile_for(bic(sender), account)
+        sender, account = _FIRST_BIC.search(head), _FIRST_ACCOUNT.search(head)
+        profile = self._options.profile_for(
+            bic(sender[1].decode() if sender else ""), account[1].decode() if account else ""
+        )
         return choose_encoding(chunks(self._stream), configured=profile.encoding)
 
     def _head(self, offset: int, size: int = _HEAD_BYTES) -> bytes:
@@ -90,9 +108,6 @@ class _File:
     def _refuse(self, error: Undecodable, offset: int, end: int) -> Generator[Record, None, int]:
         yield from Draft(offset, error=error).close(self._stream, end)
         return end
-
-
-_OWNER = (_FIRST_BIC, _FIRST_ACCOUNT)
 
 
 def _once_signed(pieces: Iterator[Piece], keys: tuple[bytes, ...]) -> Iterator[Piece]:

@@ -14,6 +14,8 @@ HEADER_BYTES = _PREFIX_BYTES + _SIGNATURE_BYTES
 MAX_XML_BYTES = 999_999 - _SIGNATURE_BYTES
 
 _PREFIX = re.compile(rb"\x1f([0-9]{6})")
+_MORE_XML = re.compile(rb"\s*<(?!\?xml)")
+_LOOK_AHEAD = 1024
 
 
 def frame(xml: bytes, lau_key: bytes | None = None) -> bytes:
@@ -42,7 +44,7 @@ def read_frame(stream: BinaryIO, offset: int) -> tuple[bytes, bytes]:
         detail = f"The frame announces {length:,} bytes, but {found:,} follow"
         raise Undecodable(Reason.TRUNCATED, detail, offset=offset + 1, length=6)
     xml = content[_SIGNATURE_BYTES:]
-    if not xml.rstrip().endswith(b">") or stream.read(2) == b"</":
+    if not xml.rstrip().endswith(b">") or _MORE_XML.match(stream.read(_LOOK_AHEAD)):
         detail = f"The frame's length of {length:,} bytes does not end where its XML ends"
         raise Undecodable(Reason.BAD_FRAME, detail, offset=offset + 1, length=6)
     return content[:_SIGNATURE_BYTES], xml

@@ -5,22 +5,30 @@ DataPDU refuses its last message. Together the messages cover every byte of the 
 """
 
 import hashlib
+import re
+from base64 import b64decode
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import BinaryIO
+from functools import partial
+from itertools import chain
+from typing import Any, BinaryIO
 
 from ingestion.formats.fields import Warnings, rejection
-from ingestion.formats.iso20022.document import Document, version_of
+from ingestion.formats.iso20022.document import HANDLED_TYPES, Document, version_of
 from ingestion.formats.iso20022.envelope import Envelope, is_report, read_envelope, read_receipt, subject_of
 from ingestion.formats.iso20022.parser import Landmark, Parser
 from ingestion.formats.iso20022.scanner import Piece, Scanner
 from ingestion.formats.iso20022.tree import Element, canonical, inside, name_of, qualifier_of
 from ingestion.formats.iso20022.values import SOURCE_FORMAT
+from ingestion.formats.mt import decode_block4
 from ingestion.formats.options import Options
 from ingestion.formats.reasons import Reason, Undecodable
 from ingestion.formats.records import Message, Record
+
+_MONEY = ("Ntry", "CdtTrfTxInf", "TxInf")
+_UETR = re.compile(r"\{121:([0-9a-fA-F-]{36})\}")
 
 
 @dataclass(slots=True)
@@ -34,7 +42,8 @@ class Draft:
     profile_id: int | None = None
     content_hash: str = ""
     handled: bool = True
-    source_format: str = SOURCE_FORMAT
+    # Decodes the MT message that a DataPDU carries, given its byte range.
+    mt: Callable[..., Iterator[Record]] | None = None
     # Those not yet yielded. A message that fits in one piece yields nothing before it is accepted.
     records: list[Record] = field(default_factory=list)
     warnings: Warnings = field(default_factory=Warnings)
@@ -43,20 +52,23 @@ class Draft:
     end: int | None = None
 
     def close(self, stream: BinaryIO, end: int) -> Iterator[Record]:
-        place = {
-            "source_format": self.source_format,
+        if self.mt is not None and self.error is None:
+            yield from self.mt(offset=self.offset, length=end - self.offset)
+            return
+        place: dict[str, Any] = {
+            "source_format": SOURCE_FORMAT,
             "format_version": self.version,
             "offset": self.offset,
             "length": end - self.offset,
         }
         if self.error:
-            yield rejection(self.error, stream, **place)  # type: ignore[arg-type]
+            yield rejection(self.error, stream, **place)
         else:
             yield from self.records
-            yield from self.warnings.records(**place)  # type: ignore[arg-type]
+            yield from self.warnings.records(**place)
         envelope = self.envelope
         yield Message(
-            **place,  # type: ignore[arg-type]
+            **place,
             content_hash="" if self.error else self.content_hash,
             sender=envelope.sender,
             receiver=envelope.receiver,
@@ -70,10 +82,20 @@ class Draft:
 
 
 class Messages:
-    """`offset` is where the first message starts, and `end` where the last ends: a frame's, or else the XML's."""
+    """The first message starts at `offset`. The last ends with the frame, or with the XML where there is none."""
 
-    def __init__(self, stream: BinaryIO, scanner: Scanner, options: Options, *, offset: int, end: int | None) -> None:
-        self._stream, self._scanner, self._options, self._frame_end = stream, scanner, options, end
+    def __init__(
+        self,
+        stream: BinaryIO,
+        scanner: Scanner,
+        options: Options,
+        *,
+        offset: int,
+        frame_end: int | None = None,
+        app_header: Element | None = None,
+    ) -> None:
+        self._stream, self._scanner, self._options = stream, scanner, options
+        self._frame_end, self._app_header = frame_end, app_header
         self._draft = Draft(offset, encoding=scanner.encoding)
         self._document: Document | None = None
         # The DataPDU that the latest Document stood in.
@@ -104,12 +126,32 @@ class Messages:
             self._open(element, parser)
         if self._document is not None:
             yield from self._read(self._document, landmarks, parser)
-        elif name_of(last) == "DataPDU" and last is not self._served and inside(last, "DataPDU") is None:
+            return
+        name, pdu = name_of(last), inside(last, "DataPDU")
+        if pdu is not None and is_report(subject_of(pdu)):
+            return
+        if name == "DataPDU" and is_report(subject_of(last)):
+            landmarks = []
+        for element, _ in landmarks:
+            # Money must not go unread only because its Document is misnamed.
+            if name_of(element) in _MONEY:
+                yield from self._begin()
+                detail = f"This {name_of(element)} stands outside any ISO 20022 Document"
+                raise parser.point_at(element, Undecodable(Reason.SCHEMA_VIOLATION, detail))
+        if pdu is not None:
+            return
+        if name == "DataPDU" and last is not self._served:
             yield from self._begin()
             self._read_pdu(last, offset, length)
-            _discard(last, parser)
+        elif name == "Document" and last.find(".//{*}Document") is None:
+            yield from self._begin()
+            self._keep_unread(last, name_of(last[0])[:35] if len(last) else name)
         elif last.getparent() is None and self._draft.end is None:
-            self._read_foreign(last, offset + length)
+            raise Undecodable(Reason.UNKNOWN_FORMAT, f"The XML <{name[:70]}> holds no Document or DataPDU")
+        elif name != "DataPDU":
+            return
+        self._draft.end = offset + length
+        _discard(last, parser)
 
     def _begin(self) -> Iterable[Record]:
         """Accepts the message before this one."""
@@ -121,7 +163,8 @@ class Messages:
 
     def _open(self, element: Element, parser: Parser) -> None:
         self._served = pdu = inside(element, "DataPDU")
-        envelope = read_envelope(None if pdu is None else subject_of(pdu), _app_header_before(element))
+        header = _app_header_before(element) if self._app_header is None else self._app_header
+        envelope = read_envelope(None if pdu is None else subject_of(pdu), header)
         self._document = document = Document(element, envelope, parser, self._options)
         draft = self._draft
         draft.version, draft.envelope, draft.warnings = document.version, envelope, document.warnings
@@ -145,7 +188,6 @@ class Messages:
 
     def _read_pdu(self, pdu: Element, offset: int, length: int) -> None:
         draft, subject = self._draft, subject_of(pdu)
-        draft.end = offset + length
         if subject is None:
             draft.error = Undecodable(Reason.MISSING_FIELD, "The DataPDU holds neither a Message nor a report")
         elif is_report(subject):
@@ -154,31 +196,48 @@ class Messages:
             draft.version, draft.envelope = receipt.format_version, Envelope(reference=receipt.reference)
             draft.content_hash = _hash(subject)
         else:
-            draft.envelope = read_envelope(subject, None)
-            body = pdu.find("{*}Body")
-            body = subject.find("{*}MessageText") if body is None else body
+            draft.envelope = envelope = read_envelope(subject, None)
+            body = next(chain(pdu.iterchildren("{*}Body"), subject.iterchildren("{*}MessageText")), None)
             if body is None or not (len(body) or (body.text or "").strip()):
                 draft.error = Undecodable(Reason.MISSING_FIELD, "The DataPDU has no body")
+            elif envelope.carries_mt:
+                self._read_mt(body, envelope)
+            elif envelope.message_type[:8] in HANDLED_TYPES:
+                detail = f"The DataPDU announces {envelope.message_type}, but holds no such Document"
+                draft.error = Undecodable(Reason.MISSING_FIELD, detail)
             else:
-                self._keep_unread(body, draft.envelope.message_type or "DataPDU")
+                self._keep_unread(body, envelope.message_type or "DataPDU")
 
-    def _read_foreign(self, root: Element, end: int) -> None:
-        document = next(root.iter("{*}Document"), None)
-        if document is None:
-            raise Undecodable(Reason.UNKNOWN_FORMAT, f"The XML <{name_of(root)[:70]}> holds no Document or DataPDU")
-        self._draft.end = end
-        self._keep_unread(document, name_of(document[0])[:35] if len(document) else "Document")
+    def _read_mt(self, body: Element, envelope: Envelope) -> None:
+        try:
+            block4 = b64decode("".join("".join(body.xpath(".//text()")).split()), validate=True)
+        except ValueError:
+            self._draft.error = Undecodable(Reason.INVALID_FIELD, "The DataPDU's MT body is not base64")
+            return
+        uetr = _UETR.search(envelope.fin_header)
+        self._draft.mt = partial(
+            decode_block4,
+            block4,
+            self._options,
+            message_type=envelope.message_type,
+            sender=envelope.sender,
+            receiver=envelope.receiver,
+            uetr=uetr[1].lower() if uetr else "",
+            possible_duplicate=envelope.possible_duplicate,
+            test=envelope.test,
+        )
 
     def _keep_unread(self, content: Element, message_type: str) -> None:
         draft = self._draft
         draft.version, draft.handled, draft.content_hash = message_type, False, _hash(content)
-        # Money must not pass as an unknown type only because its Document is misnamed.
-        if next(content.iter("{*}Ntry"), None) is not None or message_type.startswith(_STATEMENT_TYPES):
-            draft.error = Undecodable(Reason.SCHEMA_VIOLATION, "The message has no ISO 20022 Document that we know")
         draft.warnings.add("UNHANDLED_TYPE", f"{message_type} messages are kept, but not read")
 
 
-_STATEMENT_TYPES = ("camt.052", "camt.053", "camt.054")
+def read_lone_header(scanner: Scanner) -> Element:
+    """An AppHdr that is an XML text of its own."""
+    parser = Parser(b"AppHdr")
+    header, _ = deque(chain.from_iterable(map(parser.feed, scanner.pieces())), maxlen=1)[0]
+    return header
 
 
 def _document_around(element: Element) -> Element | None:

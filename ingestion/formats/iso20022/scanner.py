@@ -22,7 +22,8 @@ _FIRST_READ = 16 * 1024
 _USUAL_READ = 128 * 1024
 _NAME = rb"[^\s<>/:!?]+"
 _ATTRIBUTES = rb"""(?:\s[^<>"']*(?:(?:"[^"<]*"|'[^'<]*')[^<>"']*)*|/?)"""
-_AFTER_ROOT = re.compile(rb"(?:\s|<!--.*?-->|<\?(?!xml\s).*?\?>)*", re.DOTALL)
+_AFTER_ROOT = re.compile(rb"\s*(?:(?:<!--.*?-->|<\?(?!xml\s).*?\?>)\s*){0,1000}", re.DOTALL)
+_UNFINISHED = re.compile(rb"<!--|<\?(?!xml\s)")
 _DECLARATION = re.compile(rb"<\?xml\s")
 
 
@@ -92,7 +93,7 @@ class Scanner:
             begin = cut = 0
             cut_offset = offset
             while found := pattern.search(buffer, position, stop):
-                closing, name, unfinished = found.groups()
+                closing, name, _ = found.groups()
                 if name is None and not self._passes(found):
                     stop = found.start()
                     break
@@ -115,7 +116,7 @@ class Scanner:
                 spans.append((start, cut_offset - start))
                 if not opened:
                     self.end = cut_offset
-                    self.next = self._offset_of(_AFTER_ROOT.match(buffer, cut).end())  # type: ignore[union-attr]
+                    self.next = self._after_root(cut, more)
                 if not opened or name in _MESSAGES:
                     piece = Piece(buffer[begin:cut], self.encoding, offset, line, spans)
                     yield piece
@@ -143,6 +144,15 @@ class Scanner:
             # The parser will refuse it.
             return True
         return not found[3]
+
+    def _after_root(self, index: int, more: bool) -> int:
+        """The offset past the blanks and comments that follow the root."""
+        while True:
+            index = _AFTER_ROOT.match(self._buffer, index).end()  # type: ignore[union-attr]
+            rest = self._buffer[index : index + 6]
+            if not more or (len(rest) == 6 and not _UNFINISHED.match(rest)):
+                return self._offset_of(index)
+            more = self._read()
 
     def _offset_of(self, index: int) -> int:
         """Called with rising positions, so that each byte is measured once."""

@@ -72,7 +72,7 @@ def find(version: str, *, folder: Path | None, sender: str = "") -> Schema | Non
             if path.is_file():
                 return _load(path, path.stat().st_mtime_ns)
     packaged = _packaged().get(version)
-    return packaged and _load(packaged, 0)
+    return _load(packaged, 0) if packaged else None
 
 
 def validate(xml: bytes, *, schema_folder: Path | None = None, bank: str = "") -> list[str]:
