@@ -19,11 +19,14 @@ logger = logging.getLogger(__name__)
 _BLANK = b"\xef\xbb\xbf \t\r\n\x00\x1a"
 # An InterAct frame, or XML in UTF-8, UTF-16 or EBCDIC. Its text may quote any other format.
 _XML = re.compile(rb"\x1f|<|\xff\xfe|\xfe\xff|\x4c\x6f\xa7\x94")
-_SIGNATURES = {
-    "mt": re.compile(rb"\{1:[A-Z]|\{4:[\r\n:]|(?:\A|[\r\n\x01$]):(?:20|25|60F|61):"),
-    "nacha": re.compile(rb"\A(?:1[0-9 ]{3}[0-9]{9}|1.{33}094|5(?:2[028][05]).{46}[A-Z]{3}|\xf1[\xf0-\xf9\x40]{3})"),
-    "fedwire": re.compile(rb"\A\{[0-9]{4}\}|(?:\A|[\r\n])[^\r\n:]{0,40}\{1(?:100|500|510)\}"),
-}
+# A FIN header, or in EBCDIC that or field 20.
+_FIN = (b"{1:", b"\x01{1:", b"\xc0\xf1\x7a", b"\x7a\xf2\xf0\x7a")
+_MT_FIELD = re.compile(rb"[\r\n\x01$](?::(?:20|25|60F|61):|\{[124]:)")
+_FIN_HEADER = re.compile(rb"\{1:F[0-9]{2}")
+# A file header, a batch header that has lost it, or a file header in EBCDIC.
+_NACHA = re.compile(rb"1[0-9 ]{3}[0-9]{9}|1.{33}094|52[028][05].{46}[A-Z]{3}|\xf1[\xf0-\xf9\x40]{3}")
+_FEDWIRE = re.compile(rb"\{[0-9]{4}\}")
+_FEDWIRE_AFTER_A_TITLE = re.compile(rb"[\r\n][^\r\n:]{0,40}\{1(?:100|500|510)\}")
 
 
 def detect(prefix: bytes) -> str:
@@ -33,7 +36,15 @@ def detect(prefix: bytes) -> str:
         raise Undecodable(Reason.EMPTY_FILE, "The file is empty")
     if _XML.match(content):
         return "iso20022"
-    fits = [name for name, signature in _SIGNATURES.items() if signature.search(content)]
+    if content.startswith(_FIN):
+        return "mt"
+    lines = b"\n" + content
+    signs = {
+        "mt": _MT_FIELD.search(lines) or _FIN_HEADER.search(content),
+        "nacha": _NACHA.match(content),
+        "fedwire": _FEDWIRE.match(content) or (b"{1" in content and _FEDWIRE_AFTER_A_TITLE.search(lines)),
+    }
+    fits = [name for name, sign in signs.items() if sign]
     if len(fits) > 1:
         raise Undecodable(Reason.AMBIGUOUS_FORMAT, f"The file starts like more than one format: {', '.join(fits)}")
     if not fits:

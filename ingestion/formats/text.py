@@ -15,6 +15,7 @@ from ingestion.formats.reasons import Reason, Undecodable
 WESTERN_PAGES = ("cp1252", "latin_1")
 MAX_CHAOS = 0.15
 
+_UTF_8 = codecs.getincrementaldecoder("utf-8")
 _CHUNK_BYTES = 256 * 1024
 _SAMPLE_BYTES = 16 * 1024
 _SAMPLE_MARGIN = 200
@@ -49,7 +50,7 @@ def choose_encoding(
     """
     if configured:
         return _known(configured)
-    decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
+    decoder = _UTF_8("surrogateescape")
     sample = bytearray()
     stray_at: int | None = None
     multi_byte = False

@@ -65,7 +65,9 @@ class Body:
                     raise _too_long(tag, start)
                 if not value.isascii():
                     value = to_text(value.encode("latin-1"), self._encoding, offset=value_start)
-                yield tag, value.replace("\n\n", "\n"), start, value_start + size
+                while "\n\n" in value:
+                    value = value.replace("\n\n", "\n")
+                yield tag, value, start, value_start + size
                 start = value_start + len(raw) + 1
             position = stop
 

@@ -32,12 +32,14 @@ _BARE_MARK = re.compile(
     # A time of day that wraps in field 86, as in "16" and ":20:37", starts no message.
     rb"|(?P<next>9[0-9]{2}:|20:(?![0-5][0-9](?![0-9])[^\r\n]{0,80}[\r\n]{1,3}(?![\r\n]|:2[135]))))"
     # A national character set may have turned the brace of "-}" into a letter.
-    rb"|(?P<end> {0,3}(?:-(?:\}|XXX|[\xc2\xc3]?[\x80-\xff])?|\$)[ \t]{0,80}(?=[\r\n\x00\x03\x1a$]|\Z)|\x03)"
+    rb"|(?P<end> {0,3}(?:-(?:\}|XXX|[\xc2\xc3]?[\x80-\xff])?|\$)[ \t]{0,80}"
+    rb"(?=[\r\n\x00\x01\x03\x1a$]|\{[15S]:|:20:|\xef\xbb\xbf|\Z)|\x03)"
     rb"|(?P<other>\x01?\{1:|\x01|\xef\xbb\xbf|\x1a))"
 )
 
 _PADDING = b" \t\r\n\x00\x01\x03\x1a$\xef\xbb\xbf"
-_TYPE_LINE = re.compile(rb"(?:^|[\r\n\x01\xbf]):?(?:MT ?)?(9[0-9]{2})(?::| [0-9]{2})?[ \t]*(?=[\r\n]|\Z)")
+_TYPE_LINE = re.compile(rb"(?:^|[\r\n\x01\xbf]):?(?:MT ?)?(9[014]0|94[12]|950)(?::| [0-9]{2})?[ \t]*(?=[\r\n]|\Z)")
+_TRAILER_TAG = re.compile(rb"\{(?:CHK|MAC|TNG|PDE|PDM):")
 _CONTENT = re.compile(
     rb"[{}\x1f]|<[?A-Za-z]|(?:^|[\r\n]):(?!9[0-9]{2}:)|:[0-9]{2}[A-Z]:"
     rb"|[0-9]{6} {0,4}[RE]?[CD][A-Z]?[0-9]{1,15},|[0-9]{6}[A-Z]{3}[0-9]{1,15},|[0-9 ]{10}[A-Z0-9]094101"
@@ -73,7 +75,7 @@ def frames(window: Window) -> Iterator[Frame]:
         found = window.search(_START, position)
         gap = _gap(window, position, found.start)
         stray = _stray_content(gap, position, last=not found.kind)
-        if stray and previous and not previous.has_blocks and not previous.fault and _may_go_on(window, previous):
+        if stray and previous and not previous.fault and _may_own(window, previous, gap or b""):
             previous.end, previous.fault = found.start, stray
         elif stray:
             if previous:
@@ -112,8 +114,12 @@ def _stray_content(gap: bytes | None, offset: int, *, last: bool) -> Undecodable
     return None
 
 
-def _may_go_on(window: Window, frame: Frame) -> bool:
-    """Whether the dash that ended a bare message could have been a line of its text."""
+def _may_own(window: Window, frame: Frame, stray: bytes) -> bool:
+    """Whether the bytes after a message could be its own: a damaged trailer, or what follows a dash in its text."""
+    if _TRAILER_TAG.search(stray) and b"-}" not in stray:
+        return True
+    if frame.has_blocks:
+        return False
     position = frame.body_start
     while (mark := window.search(_BARE_MARK, position)).kind and mark.start < frame.body_end:
         if mark.kind == "closing":

@@ -24,10 +24,13 @@ _BEFORE_AMOUNT = re.compile(r"[0-9]{6}(?:[0-9]{4}| {4})?[RE]?[CD]")
 _REST_OF_AMOUNT = re.compile(r"[A-Z0-9 ]{0,15},[0-9]*[NFS]")
 # A reversed credit takes money out, and a reversed debit brings it back.
 _CREDIT_MARKS = frozenset({"C", "RD", "EC"})
+_ZERO = Decimal(0)
 _REFERENCE_WIDTH = 16
 _REMEMBERED_DATES = 1000
 _IBAN = re.compile(r"[A-Z]{2}[0-9]{2}[A-Z0-9]{11,30}")
 _DUTCH_ACCOUNT = re.compile(r"[P0-9][0-9]{9}")
+# The same validation as Entry(...), without two copies of the arguments on the way.
+_make_entry = Entry.__pydantic_validator__.validate_python
 _RARE_PARTS = frozenset({"uetr", "return_reason", "instructed", "charges"})
 
 
@@ -43,8 +46,11 @@ class LineReader:
         self._sums: dict[str, Decimal] = {}
 
     def total(self, *marks: str) -> tuple[int, Decimal]:
-        present = [mark for mark in marks if mark in self._counts]
-        return sum(self._counts[mark] for mark in present), sum((self._sums[mark] for mark in present), Decimal(0))
+        count, amount = 0, _ZERO
+        for mark in marks:
+            if mark in self._counts:
+                count, amount = count + self._counts[mark], amount + self._sums[mark]
+        return count, amount
 
     def entry(self, field: Field, text: str, end: int) -> Entry:
         """`text` is the narrative that followed the field, and `end` is where that stopped."""
@@ -61,7 +67,7 @@ class LineReader:
         else:
             amount = self._unusual_amount(written, code, references, field)
         self._counts[mark] = self._counts.get(mark, 0) + 1
-        self._sums[mark] = self._sums.get(mark, 0) + amount
+        self._sums[mark] = self._sums.get(mark, _ZERO) + amount
 
         credit = mark in _CREDIT_MARKS
         values: dict[str, Any] = {
@@ -87,7 +93,7 @@ class LineReader:
             elif not text or "/" in supplement:
                 narrative = read_narrative(supplement, dialect, credit=credit) | narrative
         self._describe(values, references, narrative)
-        return Entry(**values)
+        return _make_entry(values)
 
     def _describe(self, values: dict[str, Any], references: str, narrative: Narrative) -> None:
         clean = self._reading.clean.text

@@ -13,7 +13,7 @@ from ingestion.formats.mt.framing import Frame
 from ingestion.formats.mt.reading import Reading
 from ingestion.formats.mt.statements import read_statement
 from ingestion.formats.mt.transfers import read_confirmation, read_recall, read_transfer
-from ingestion.formats.mt.window import Window
+from ingestion.formats.mt.window import EBCDIC_PAGES, Window
 from ingestion.formats.options import Options
 from ingestion.formats.reasons import Reason, Undecodable
 from ingestion.formats.records import Message, Receipt, Record
@@ -57,12 +57,10 @@ def read_message(window: Window, frame: Frame, options: Options) -> Iterator[Rec
             raise _unknown_type(reading, head)
         if reading.version in _READERS:
             check_version(reading.version, profile)
-            pieces = window.pieces(frame.body_start, frame.body_end)
-            encoding = choose_encoding(pieces, configured=profile.encoding, offset=frame.body_start)
+            encoding = _encoding(window, frame, profile.encoding)
             reader = _READERS[reading.version]
-            body = Body(
-                window, frame.body_start, frame.body_end, encoding=encoding, skips_tail=reader is read_statement
-            )
+            seen_as = "latin-1" if window.code_page else encoding
+            body = Body(window, frame.body_start, frame.body_end, encoding=seen_as, skips_tail=reader is read_statement)
             yield from reader(body, reading)
             # With no blocks, an MT950 can't be told from an MT940.
             kind = reading.version.replace("MT950", "MT940")
@@ -97,6 +95,19 @@ def _peek(pattern: re.Pattern[bytes], head: bytes) -> str:
     # The encoding is the profile's to give, so what picks the profile is read without one.
     match = pattern.search(head)
     return match[1].decode("latin-1").strip() if match else ""
+
+
+def _encoding(window: Window, frame: Frame, configured: str) -> str:
+    if window.code_page:
+        named = choose_encoding([], configured=configured)
+        window.read_as(named if named in EBCDIC_PAGES else EBCDIC_PAGES[0])
+        return window.code_page
+    encoding = choose_encoding(
+        window.pieces(frame.body_start, frame.body_end), configured=configured, offset=frame.body_start
+    )
+    if configured and b":20:".decode(encoding, "replace") != ":20:":
+        raise Undecodable(Reason.BAD_ENCODING, f"The message is not in {encoding}, as the profile says it is")
+    return encoding
 
 
 def _version(frame: Frame, head: bytes) -> str:

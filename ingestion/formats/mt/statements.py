@@ -61,7 +61,7 @@ class _StatementReader:
             if tag != "61" and tag != "86" and previous[0] == "86" and _continues_text(previous, field):
                 field, tag = ("86", f":{tag}:{field[1]}", field[2], field[3]), "86"
                 self._refuse_lost_entry(field)
-            elif self.interim or line is None:
+            elif (self.interim or line is None) and "," in field[1]:
                 # Between a statement's balances, their sum does this check.
                 self._refuse_lost_entry(field)
             previous = field
@@ -210,7 +210,7 @@ class _StatementReader:
         stated = int(count), self.reading.amount(written, self._same_currency(currency, field), field)
         marks, expected_mark, side = _SIDES[field[0]]
         found = lines.total(*marks)
-        if stated in (found, lines.total(*marks, expected_mark)):
+        if stated == found or stated == lines.total(*marks, expected_mark):
             return
         detail = f"Field {field[0]} states {stated[0]} {side} of {stated[1]}, but {found[0]} of {found[1]} are listed"
         self.reading.warn("SUMMARY_MISMATCH", detail, field)

@@ -3,7 +3,12 @@
 import io
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import BinaryIO, NamedTuple
+
+# Letters, digits and the marks that frame a message are the same in all three.
+EBCDIC_PAGES = ("cp037", "cp500", "cp1047")
+EBCDIC_STARTS = ("{1:".encode("cp037"), ":20:".encode("cp037"))
 
 PIECE_BYTES = 128 * 1024
 # No pattern may look further than this past the start of its match, or behind it.
@@ -18,14 +23,29 @@ class Found(NamedTuple):
     kind: str
 
 
+@cache
+def _to_latin_1(code_page: str) -> bytes:
+    # Either of EBCDIC's two line ends may be in use.
+    return bytes(range(256)).decode(code_page).replace("\x85", "\n").encode("latin-1", "replace")
+
+
 class Window:
-    __slots__ = ("_data", "_start", "size", "stream")
+    """An EBCDIC file is seen as Latin-1, byte for byte, so the same patterns and offsets serve."""
+
+    __slots__ = ("_data", "_start", "code_page", "size", "stream")
 
     def __init__(self, stream: BinaryIO) -> None:
         self.stream = stream
         self.size = stream.seek(0, io.SEEK_END)
         self._start = 0
         self._data = b""
+        self.code_page = ""
+        if self.read(0, 4).startswith(EBCDIC_STARTS):
+            self.read_as(EBCDIC_PAGES[0])
+
+    def read_as(self, code_page: str) -> None:
+        if code_page != self.code_page:
+            self.code_page, self._data = code_page, b""
 
     def read(self, start: int, end: int) -> bytes:
         self._cover(start, end)
@@ -52,5 +72,7 @@ class Window:
         if start < self._start or end > self._start + len(self._data):
             self.stream.seek(start)
             self._start, self._data = start, self.stream.read(max(end - start, PIECE_BYTES))
+            if self.code_page:
+                self._data = self._data.translate(_to_latin_1(self.code_page))
             if start + len(self._data) < end:
                 raise OSError("The file shrank while it was being read")
