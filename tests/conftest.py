@@ -4,6 +4,7 @@ from django.contrib.auth.models import Group, User
 from access.actors import Actor
 
 pytest_plugins = [
+    "tests.fixtures.browser",
     "tests.fixtures.transport",
     "tests.fixtures.services",
 ]

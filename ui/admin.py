@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from axes.utils import reset
 from django.contrib import admin
 from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.models import Group, Permission, User
@@ -102,6 +103,7 @@ class UserAdmin(AuditedAdmin, auth_admin.UserAdmin):
     unlogged = ("password",)
     list_display = ("username", "email", "roles", "is_active", "last_login")
     list_filter = ("groups", "is_active")
+    actions = ("unlock",)
     readonly_fields = ("last_login", "date_joined")
     fieldsets = (
         (None, {"fields": ("username", "password", "first_name", "last_name", "email")}),
@@ -111,6 +113,13 @@ class UserAdmin(AuditedAdmin, auth_admin.UserAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         return super().get_queryset(request).prefetch_related("groups")
+
+    @admin.action(description="Unlock after too many wrong passwords")
+    def unlock(self, request: HttpRequest, users: QuerySet[User]) -> None:
+        for user in users:
+            reset(username=user.username)
+            audit.record("user.unlocked", subject=user, actor=Actor.of(request.user), at=timezone.now())
+        self.message_user(request, "They can sign in again.")
 
     def roles(self, user: User) -> str:
         return "all rights" if user.is_superuser else ", ".join(group.name for group in user.groups.all())

@@ -1,0 +1,71 @@
+"""The side navigation. A link shows to those whom its view lets in."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from django.conf import settings
+from django.http import HttpRequest
+from django.urls import NoReverseMatch, resolve, reverse
+
+from access.rights import Right
+from ui.access import allows, rule_of
+
+
+class Link(NamedTuple):
+    group: str
+    label: str
+    url_name: str
+    icon: str
+    # It is lit on every path under its own, and under these.
+    also: tuple[str, ...] = ()
+
+
+LINKS = [
+    Link("", "Today", "today", "sunrise"),
+    Link("Money", "Movements", "movements", "arrow-left-right", also=("/entries",)),
+    Link("Money", "Payments", "payments", "receipt-text"),
+    Link("Money", "Files", "files", "files", also=("/messages",)),
+    Link("Migration", "Rollout", "rollout", "milestone"),
+    Link("Migration", "Accounts", "accounts", "landmark"),
+    Link("Migration", "Parity", "parity", "equal"),
+    Link("Needs a person", "Breaks", "breaks", "unlink"),
+    Link("Needs a person", "Quarantine", "quarantine", "shield-alert"),
+    Link("Needs a person", "Recalls", "recalls", "phone-incoming"),
+    Link("Needs a person", "Returns", "returns", "undo-2"),
+    Link("Treasury", "Cash position", "cash_position", "wallet"),
+    Link("Treasury", "Statements", "statement_grid", "grid-3x3"),
+    Link("Installation", "System", "system", "activity"),
+    Link("Installation", "Audit log", "audit_log", "scroll-text"),
+    Link("Installation", "Admin", "admin:index", "settings"),
+]
+
+
+def _open_to(request: HttpRequest) -> Iterator[tuple[Link, str]]:
+    for link in LINKS:
+        try:
+            url = reverse(link.url_name)
+        except NoReverseMatch:
+            continue
+        if allows(rule_of(resolve(url).func) or (Right.CONFIGURE,), request.user):
+            yield link, url
+
+
+def _items(request: HttpRequest) -> list[dict[str, Any]]:
+    links = list(_open_to(request))
+    here = request.path.rstrip("/") + "/"
+    lit = [
+        (len(path), url)
+        for link, url in links
+        for path in (url, *link.also)
+        if path == here or (path != "/" and here.startswith(path.rstrip("/") + "/"))
+    ]
+    return [link._asdict() | {"url": url, "active": bool(lit) and url == max(lit)[1]} for link, url in links]
+
+
+def frame(request: HttpRequest) -> dict[str, Any]:
+    """What base.html needs. The navigation is worked out only if the template shows it."""
+    return {
+        "navigation": lambda: _items(request),
+        "is_demo": settings.RECON_DEMO,
+        "has_back_office": bool(settings.RECON_SQS_QUEUE_URL or getattr(settings, "RECON_SNS_TOPIC_ARN", "")),
+    }

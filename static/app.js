@@ -1,0 +1,76 @@
+// Behaviour is attached by data attributes, because the content security policy allows no inline script.
+const all = (selector) => [...document.querySelectorAll(selector)];
+const ticked = () => all("input[type=checkbox][name=selected]:checked");
+
+function on(type, selector, handle) {
+  document.addEventListener(type, (event) => {
+    const element = event.target.closest?.(selector);
+    if (element) handle(element, event);
+  });
+}
+
+document.addEventListener("keydown", (event) => {
+  const search = document.getElementById("search");
+  if (event.key !== "/" || !search || event.target.closest("input, textarea, select, dialog")) return;
+  event.preventDefault();
+  search.focus();
+  search.select();
+});
+
+on("click", "[data-theme-switch]", () => {
+  const root = document.documentElement.dataset;
+  root.bsTheme = root.bsTheme === "dark" ? "light" : "dark";
+  localStorage.setItem("theme", root.bsTheme);
+  drawCharts();
+});
+
+on("click", "[data-opens]", (button) => document.getElementById(button.dataset.opens).showModal());
+on("click", "[data-closes]", (button) => button.closest("dialog").close());
+on("change", "[data-submits]", (field) => field.form.requestSubmit());
+
+on("change", "[data-select-all], input[name=selected]", (box) => {
+  if (!box.name) box.closest("table").querySelectorAll("[name=selected]").forEach((row) => (row.checked = box.checked));
+  const count = ticked().length;
+  all("[data-needs-selection]").forEach((button) => (button.disabled = !count));
+  all("[data-selection-count]").forEach((label) => (label.textContent = `${count} selected`));
+});
+on("formdata", "[data-takes-selection]", (form, event) =>
+  ticked().forEach((box) => event.formData.append("selected", box.value)),
+);
+
+// A bar shows once a request has taken long enough to wonder about.
+let progressTimer;
+function working(busy) {
+  const bar = document.getElementById("progress");
+  clearTimeout(progressTimer);
+  bar.hidden = true;
+  if (busy) progressTimer = setTimeout(() => (bar.hidden = false), 300);
+}
+on("submit", "form[method=post]", (form, event) => {
+  if (event.defaultPrevented) return;
+  if (form.ariaBusy) event.preventDefault();
+  form.ariaBusy = "true";
+});
+window.navigation?.addEventListener("navigate", (event) =>
+  working(event.downloadRequest === null && !event.destination.sameDocument),
+);
+addEventListener("pageshow", () => {
+  working(false);
+  all("form[aria-busy]").forEach((form) => (form.ariaBusy = null));
+});
+document.addEventListener("htmx:beforeRequest", (event) => {
+  // A page that refreshes itself must not close a dialog that someone is typing in.
+  if (event.detail.requestConfig.triggeringEvent) working(true);
+  else if (event.detail.target.querySelector("dialog[open]")) event.preventDefault();
+});
+document.addEventListener("htmx:afterRequest", (event) => {
+  working(false);
+  document.getElementById("offline").hidden = Boolean(event.detail.successful);
+});
+
+async function drawCharts() {
+  const charts = all("[data-figure]");
+  if (charts.length) (await import("./charts.js")).draw(charts);
+}
+drawCharts();
+document.addEventListener("htmx:afterSettle", drawCharts);

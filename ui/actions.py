@@ -1,0 +1,71 @@
+"""A button's POST: one operation, a message, and back to a page."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, NamedTuple
+
+from django.contrib import messages
+from django.forms import BaseForm
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.utils import timezone
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_POST
+
+from access.actors import Actor
+from access.errors import Refused
+from access.rights import Right
+from ui.access import needs
+
+
+class Done(NamedTuple):
+    """Return this instead of a bare message to go on to another page."""
+
+    message: str
+    url: str
+
+
+def action(right: Right, *or_else: Right) -> Callable[[Callable[..., str | Done]], Callable[..., HttpResponse]]:
+    """Makes a view of `def name(request, actor, now, **url_arguments) -> message`."""
+
+    def decorate(act: Callable[..., str | Done]) -> Callable[..., HttpResponse]:
+        @needs(right, *or_else)
+        @require_POST
+        @wraps(act)
+        def view(request: HttpRequest, **arguments: Any) -> HttpResponse:
+            try:
+                if any("\0" in value for _, values in request.POST.lists() for value in values):
+                    raise Refused("The text holds a NUL character. Type it again without.")
+                result = act(request, Actor.of(request.user), timezone.now(), **arguments)
+            except Refused as refusal:
+                messages.error(request, str(refusal))
+                return HttpResponseRedirect(came_from(request))
+            done = result if isinstance(result, Done) else Done(result, came_from(request))
+            messages.success(request, done.message)
+            return HttpResponseRedirect(done.url)
+
+        return view
+
+    return decorate
+
+
+def came_from(request: HttpRequest) -> str:
+    for url in (request.POST.get("next"), request.headers.get("Referer")):
+        if url and url.isprintable() and url_has_allowed_host_and_scheme(url, {request.get_host()}):
+            return url
+    return "/"
+
+
+def cleaned(form: BaseForm) -> dict[str, Any]:
+    """The form's values, or a refusal that names what is wrong."""
+    if not form.is_valid():
+        problems = [f"{field.label}: {error}" for field in form for error in field.errors]
+        raise Refused(" ".join([*map(str, form.non_field_errors()), *problems]))
+    return form.cleaned_data
+
+
+def selected(request: HttpRequest) -> list[int]:
+    """The ids of the rows that were ticked in a `SelectColumn`."""
+    ids = [int(value) for value in request.POST.getlist("selected") if value.isdecimal() and len(value) < 19]
+    if not ids:
+        raise Refused("Tick at least one row first.")
+    return ids
