@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-annotate \
+	--custom-compile-command "make pins" $(ARGS)
 
-.PHONY: demo run test test-postgres lint setup
+.PHONY: demo run test test-postgres lint setup wheel pins
 
 demo: setup  ## Serve the product with fictional banks and live traffic
 	@exec $(BIN)/python manage.py up --demo $(ARGS)
@@ -15,12 +17,25 @@ test: setup  ## Run the tests on SQLite, or on DATABASE_URL
 test-postgres: setup  ## Run the tests on a throwaway PostgreSQL
 	$(BIN)/python -m reconweb.sandbox.postgres $(BIN)/python -m pytest $(ARGS)
 
-lint: setup
+lint: setup  ## Style, types, layers and missing migrations
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run
 
+wheel: setup  ## Build dist/reconweb-*.whl, with templates, static files and schemas
+	$(BIN)/hatchling build --target wheel
+
+pins: setup  ## Regenerate the pins from pyproject.toml. ARGS=--upgrade takes newer versions
+	$(COMPILE) --output-file requirements.txt
+	$(COMPILE) --all-extras --constraint requirements.txt --output-file requirements-dev.txt
+
+# pip does nothing, and needs no network, when every pin is installed already.
 setup:
+	@test -x $(BIN)/pip || { \
+		$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Name a Python 3.11 or later: make PYTHON=...")' && \
+		echo "Setting up .venv, which takes a minute or two the first time." && \
+		$(PYTHON) -m venv --clear .venv; }
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --requirement requirements-dev.txt
 	@$(BIN)/python xsd/fetch.py

@@ -7,6 +7,7 @@ pytest_plugins = [
     "tests.fixtures.browser",
     "tests.fixtures.transport",
     "tests.fixtures.services",
+    "tests.fixtures.skips",
 ]
 
 
