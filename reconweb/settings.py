@@ -2,6 +2,7 @@
 
 from importlib.metadata import distribution
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import bootstrap_wrapper
 import django_stubs_ext
@@ -36,11 +37,17 @@ RECON_XSD_DIR = Path(folder) if (folder := env.str("RECON_XSD_DIR", "")) else No
 RECON_ARCHIVE_BUCKET = env.str("RECON_ARCHIVE_BUCKET", "")
 RECON_ARCHIVE_LOCK_MODE = env.str("RECON_ARCHIVE_LOCK_MODE", "GOVERNANCE")
 RECON_RETENTION_YEARS = env.int("RECON_RETENTION_YEARS", 7)
-REDIS_URL = env.str("REDIS_URL", "")
+REDIS_URL = env.str("REDIS_URL", "").strip()
+RECON_METRICS_TOKEN = env.str("RECON_METRICS_TOKEN", "").strip()
+RECON_QUIET_HOURS = env.float("RECON_QUIET_HOURS", 6)
 
 DEBUG = False
 SECRET_KEY = env.str("RECON_SECRET_KEY", "") or stored_secret_key(RECON_HOME)
-ALLOWED_HOSTS = env.list("RECON_ALLOWED_HOSTS", default=["127.0.0.1", "localhost", "[::1]"])
+SECRET_KEY_FALLBACKS = [old] if (old := env.str("RECON_SECRET_KEY_OLD", "")) else []
+ALLOWED_HOSTS = [
+    urlsplit(RECON_BASE_URL).hostname or "localhost",
+    *env.list("RECON_ALLOWED_HOSTS", default=["127.0.0.1", "localhost", "[::1]"]),
+]
 
 INSTALLED_APPS = [
     "reconweb",
@@ -161,7 +168,15 @@ DJANGO_TABLES2_TEMPLATE = "components/table.html"
 FILTERS_EMPTY_CHOICE_LABEL = "Any"
 
 if env.str("DATABASE_URL", ""):
-    DATABASES = {"default": env.db("DATABASE_URL") | {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}}
+    DATABASES = {"default": env.db_url_config(env.str("DATABASE_URL").strip())}
+    DATABASES["default"] |= {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}
+    # A database that has gone away is noticed in seconds, not when TCP gives up.
+    DATABASES["default"]["OPTIONS"] = {
+        "connect_timeout": 10,
+        "keepalives_idle": 20,
+        "keepalives_interval": 5,
+        **DATABASES["default"].get("OPTIONS", {}),
+    }
 else:
     DATABASES = {
         "default": {
