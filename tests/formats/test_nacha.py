@@ -238,8 +238,9 @@ def test_files_joined_together_are_separate_messages(records):
     ]
 
 
-def test_a_file_with_no_entries_is_valid():
-    assert [record.record for record in Read(writer.nacha([])).records] == ["message"]
+def test_a_file_with_no_entries_is_valid_and_says_so():
+    read = Read(writer.nacha([]))
+    assert (read.payments, read.codes, read.warned) == ([], [], ["NO_ENTRIES"])
 
 
 def test_the_profile_is_found_by_the_immediate_origin(records):

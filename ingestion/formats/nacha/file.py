@@ -196,6 +196,8 @@ class _File:
             self._stated.prove(control, layout, by="batches")
         if nines % RECORD_WIDTH:
             raise Undecodable(Reason.TRUNCATED, "The file ends inside a filler record", offset=self._end - 1)
+        if not self._counted.entry_count:
+            self._warnings.add("NO_ENTRIES", "The file is whole, and holds no entries")
         blocks = -(-(2 + 2 * self._batch_count + int(fields["entry_count"])) // 10)
         if int(fields["block_count"]) != blocks % 10**6:
             detail = f"The file control counts {int(fields['block_count'])} blocks, but there are {blocks}"
