@@ -35,6 +35,19 @@ class OutboxMessage(models.Model):
         constraints = [models.UniqueConstraint(fields=["destination", "key"], name="one_message_per_key")]
         indexes = [models.Index(fields=["destination", "id"], condition=~Q(state="sent"), name="outbox_unsent")]
 
+    def __str__(self) -> str:
+        return f"{self.get_destination_display()} message {self.key}"
+
+
+class Outage(models.Model):
+    """A destination that fails as a whole. The row goes when it answers again."""
+
+    destination = models.CharField(max_length=16, choices=Destination, primary_key=True)
+    since = models.DateTimeField()
+    failures = models.PositiveIntegerField(default=0)
+    next_attempt_at = models.DateTimeField()
+    error = models.TextField()
+
 
 class AuditEvent(models.Model):
     """Append-only. Names are copied in, so that the log outlives users and subjects."""

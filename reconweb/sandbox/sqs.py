@@ -65,7 +65,7 @@ class AwsStandIn:
         return self._moto(environ, start_response)
 
     def _pass_on(self, request: Request) -> Response:
-        fresh = Request.from_values(method="POST", headers=request.headers, data=request.get_data())
+        fresh = Request.from_values(method="POST", headers=dict(request.headers), data=request.get_data())
         return Response.from_app(self._moto, fresh.environ, buffered=True)
 
 

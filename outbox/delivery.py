@@ -1,0 +1,192 @@
+"""Sending what waits in the outbox. Send, then mark: a crash in between repeats a key and loses nothing."""
+
+import heapq
+import logging
+import math
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Case, F, Value, When
+from django.db.models.functions import Greatest
+
+from outbox import queries
+from outbox.backoff import back_off
+from outbox.emails import queue_email
+from outbox.locks import exclusive
+from outbox.models import Destination, Outage, OutboxMessage
+from outbox.senders.aws import SnsSender, SqsSender
+from outbox.senders.base import Accepted, Failed, Result, Sender, Unavailable
+from outbox.senders.email import EmailSender
+from outbox.senders.kafka import KafkaSender
+
+log = logging.getLogger(__name__)
+State = OutboxMessage.State
+
+# Then a scheduled pass gives its worker back. The next one goes on from there.
+PASS_SECONDS = 5.0
+
+
+@dataclass
+class Delivered:
+    sent: int = 0
+    failed: int = 0
+    # Whether time ran out with messages still due.
+    more: bool = False
+
+
+def deliver(destination: Destination, *, now: datetime) -> Delivered:
+    """Sends what is due, for a few seconds at most. Leaves at once if another sender is at work."""
+    if not queries.is_configured(destination):
+        return Delivered()
+    with exclusive(f"deliver {destination}") as taken:
+        if not taken or Outage.objects.filter(destination=destination, next_attempt_at__gt=now).exists():
+            return Delivered()
+        return _run_pass(destination, now, due_by=now, seconds=PASS_SECONDS)
+
+
+def deliver_all(
+    destination: Destination, *, now: datetime, progress: Callable[[int], object] | None = None
+) -> Delivered:
+    """Tries all that waits once, whatever its back-off. Waits for any other sender to finish first."""
+    if not queries.is_configured(destination):
+        return Delivered()
+    with exclusive(f"deliver {destination}", wait=True):
+        return _run_pass(destination, now, due_by=None, seconds=math.inf, progress=progress)
+
+
+def _sender(destination: Destination) -> Sender:
+    if destination == Destination.EMAIL:
+        return EmailSender()
+    if destination == Destination.EVENTS:
+        return KafkaSender()
+    if settings.RECON_SNS_TOPIC_ARN:
+        return SnsSender(settings.RECON_SNS_TOPIC_ARN)
+    return SqsSender(settings.RECON_SQS_QUEUE_URL)
+
+
+class _Backlog:
+    """The ids that are due, oldest first.
+
+    Where order counts, a message is offered only once the one before it in its group is settled. A batch can fail
+    in part, so two of one group never share a batch.
+    """
+
+    def __init__(self, destination: Destination, *, ordered: bool, due_by: datetime | None) -> None:
+        self.ready: list[int] = []
+        self.behind: defaultdict[str, deque[int]] = defaultdict(deque)
+        begun, stalled = set(), set()
+        waiting = queries.unsent(destination).filter(state=State.WAITING)
+        for pk, group, next_attempt_at in waiting.values_list("pk", "group", "next_attempt_at"):
+            if due_by and next_attempt_at and next_attempt_at > due_by:
+                stalled.add(group)
+            elif not ordered:
+                self.ready.append(pk)
+            elif group in stalled:
+                continue
+            elif group in begun:
+                self.behind[group].append(pk)
+            else:
+                begun.add(group)
+                self.ready.append(pk)
+
+    def take(self, count: int) -> list[OutboxMessage]:
+        ids = [heapq.heappop(self.ready) for _ in range(min(count, len(self.ready)))]
+        return list(OutboxMessage.objects.filter(pk__in=ids).order_by("pk"))
+
+    def settled(self, message: OutboxMessage) -> None:
+        if behind := self.behind.get(message.group):
+            heapq.heappush(self.ready, behind.popleft())
+
+
+def _run_pass(
+    destination: Destination,
+    now: datetime,
+    *,
+    due_by: datetime | None,
+    seconds: float,
+    progress: Callable[[int], object] | None = None,
+) -> Delivered:
+    delivered = Delivered()
+    with closing(_sender(destination)) as sender:
+        backlog = _Backlog(destination, ordered=sender.ordered, due_by=due_by)
+        deadline = time.monotonic() + seconds
+        while batch := backlog.take(sender.batch_size):
+            try:
+                results = list(zip(batch, sender.send(batch), strict=True))
+            except Unavailable as outage:
+                _mark_outage(destination, batch, outage.failure, now)
+                delivered.failed += len(batch)
+                break
+            _mark(destination, results, now)
+            for message, result in results:
+                delivered.sent += isinstance(result, Accepted)
+                delivered.failed += isinstance(result, Failed)
+                # A refusal may stand for days, and the account's later money must not stand with it.
+                if isinstance(result, Accepted) or result.for_good:
+                    backlog.settled(message)
+            if progress:
+                progress(len(batch))
+            if time.monotonic() >= deadline:
+                delivered.more = bool(backlog.ready)
+                break
+    return delivered
+
+
+@transaction.atomic
+def _mark(destination: Destination, results: list[tuple[OutboxMessage, Result]], now: datetime) -> None:
+    Outage.objects.filter(destination=destination).delete()
+    if receipts := {message.pk: result.receipt[:128] for message, result in results if isinstance(result, Accepted)}:
+        OutboxMessage.objects.filter(pk__in=receipts).update(
+            state=State.SENT,
+            # A message may have been written after this pass began.
+            sent_at=Greatest("created_at", Value(now)),
+            attempts=F("attempts") + 1,
+            next_attempt_at=None,
+            last_error="",
+            receipt=Case(*(When(pk=pk, then=Value(receipt)) for pk, receipt in receipts.items())),
+        )
+    refusals = set()
+    for message, result in results:
+        if isinstance(result, Failed):
+            log.warning("Outbox message %s to %s failed: %s", message.pk, destination, result.code)
+            message.attempts += 1
+            message.last_error = str(result)
+            if result.for_good:
+                message.state, message.next_attempt_at = State.REFUSED, None
+                refusals.add(result.code)
+            else:
+                message.next_attempt_at = now + back_off(message.attempts)
+            message.save(update_fields=["attempts", "last_error", "state", "next_attempt_at"])
+    if refusals and destination != Destination.EMAIL:
+        _announce_refusals(destination, sorted(refusals), now)
+
+
+def _announce_refusals(destination: Destination, codes: list[str], now: datetime) -> None:
+    """Refusals are one incident, with one email a day at most, until a person retries the first of them."""
+    first = queries.refused(destination)[0]
+    queue_email(
+        key=f"refused {first.pk} {first.attempts} {now.date()}",
+        subject=f"{destination.label}: a message was refused and needs you",
+        template="outbox_refused",
+        context={"destination": destination.label, "codes": codes, "path": "/"},
+        now=now,
+    )
+
+
+@transaction.atomic
+def _mark_outage(destination: Destination, batch: list[OutboxMessage], failure: Failed, now: datetime) -> None:
+    log.warning("Can't send to %s: %s", destination, failure.code)
+    outage = Outage.objects.filter(destination=destination).first() or Outage(destination=destination, since=now)
+    outage.failures += 1
+    outage.next_attempt_at = now + back_off(outage.failures)
+    outage.error = str(failure)
+    outage.save()
+    OutboxMessage.objects.filter(pk__in=[message.pk for message in batch]).update(
+        attempts=F("attempts") + 1, last_error=outage.error
+    )

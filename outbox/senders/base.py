@@ -1,0 +1,48 @@
+"""What delivery asks of a destination."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from outbox.models import OutboxMessage
+
+TIMEOUT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Accepted:
+    receipt: str
+
+
+@dataclass(frozen=True)
+class Failed:
+    code: str
+    # May quote the message, so it stays out of logs and emails.
+    detail: str = ""
+    for_good: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.detail}"[:1000] if self.detail else self.code
+
+
+Result = Accepted | Failed
+
+
+class Unavailable(Exception):
+    """The fault is the destination's, or our access to it. It says nothing against the messages."""
+
+    def __init__(self, code: str, detail: object) -> None:
+        self.failure = Failed(code, str(detail))
+        super().__init__(code)
+
+
+class Sender:
+    batch_size = 1
+    # Whether the destination keeps a group's messages in the order that it got them.
+    ordered = False
+
+    def send(self, messages: Sequence[OutboxMessage]) -> list[Result]:
+        """One result a message, in their order. Raises Unavailable."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Ends a pass."""
