@@ -31,22 +31,19 @@ def queue_email(
     """
     if len(key) > MAX_KEY:
         key = hashlib.sha256(key.encode()).hexdigest()
-
-    def body() -> str:
-        title = _one_line(subject)[:MAX_SUBJECT]
-        values = {**context, "subject": title, "base_url": settings.RECON_BASE_URL}
-        engine = Engine.get_default()
-        return json.dumps(
-            {
-                "to": [_one_line(address) for address in to or settings.RECON_OPERATIONS_EMAIL],
-                "subject": title,
-                "text": engine.get_template(f"email/{template}.txt").render(Context(values, autoescape=False)),
-                "html": engine.get_template(f"email/{template}.html").render(Context(values)),
-            }
-        )
-
+    if OutboxMessage.objects.filter(destination=Destination.EMAIL, key=key).exists():
+        return False
+    subject = _one_line(subject)[:MAX_SUBJECT]
+    values = {**context, "subject": subject, "base_url": settings.RECON_BASE_URL}
+    engine = Engine.get_default()
+    body = {
+        "to": [_one_line(address) for address in to or settings.RECON_OPERATIONS_EMAIL],
+        "subject": subject,
+        "text": engine.get_template(f"email/{template}.txt").render(Context(values, autoescape=False)),
+        "html": engine.get_template(f"email/{template}.html").render(Context(values)),
+    }
     _, new = OutboxMessage.objects.get_or_create(
-        destination=Destination.EMAIL, key=key, defaults={"body": body, "created_at": now}
+        destination=Destination.EMAIL, key=key, defaults={"body": json.dumps(body), "created_at": now}
     )
     return new
 

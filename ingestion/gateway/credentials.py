@@ -8,10 +8,11 @@ from contextlib import suppress
 import environ
 import paramiko
 from django.core.exceptions import ValidationError
+from paramiko.pkey import UnknownKeyType
 
 # Whoever edits a server also chooses its host. With a free choice of name, they could have any secret sent there.
 # The name fixes the kind too, so that a private key is never sent as a password.
-SECRET_VARIABLE = re.compile(r"RECON_AUTOCLIENT_(?P<kind>KEY|PASSWORD)(_[A-Z0-9]+)*(?<!_FILE)")
+SECRET_VARIABLE = re.compile(r"RECON_AUTOCLIENT_(KEY|PASSWORD)(_[A-Z0-9]+)*(?<!_FILE)")
 
 
 def validate_secret_variable(name: str) -> None:
@@ -42,7 +43,7 @@ def read_secret(name: str) -> paramiko.PKey | str:
 def parse_host_key(text: str) -> paramiko.PKey:
     """Reads a line of a .pub file, of known_hosts or of ssh-keyscan."""
     if found := re.search(r"(?:^|\s)((?:ssh|ecdsa)-\S+)\s+(AAAA\S+)", text):
-        with suppress(paramiko.SSHException, paramiko.UnknownKeyType, ValueError):
+        with suppress(paramiko.SSHException, UnknownKeyType, ValueError):
             return paramiko.PKey.from_type_string(found[1], base64.b64decode(found[2]))
     raise ValidationError("This is not a public host key. It should look like: ssh-ed25519 AAAAC3Nza...")
 
