@@ -69,7 +69,7 @@ class PollState(models.Model):
     last_error_at = models.DateTimeField(null=True)
     failures = models.PositiveIntegerField(default=0)
     files_waiting = models.PositiveIntegerField(default=0)
-    # Files not taken yet: name -> [size, mtime, since when it has looked so].
+    # The files that are still there, each as a `Sighting`.
     sightings = models.JSONField(default=dict)
 
 
@@ -78,13 +78,12 @@ class Replica(models.Model):
 
     class Kind(models.TextChoices):
         TRAFFIC = "traffic"
-        SIGNATURE = "signature", "Detached signature"
         ERROR = "error", "Error report"
 
     server = models.ForeignKey(AutoClientServer, models.PROTECT, related_name="replicas", db_index=False)
     name = models.CharField(max_length=255, db_index=True)
     file = models.ForeignKey(File, models.PROTECT, related_name="replicas", db_index=False)
-    kind = models.CharField(max_length=9, choices=Kind, default=Kind.TRAFFIC)
+    kind = models.CharField(max_length=7, choices=Kind, default=Kind.TRAFFIC)
     archived_at = models.DateTimeField()
     # An earlier file of this name had other bytes. Both are archived and read.
     differs_from = models.ForeignKey(File, models.PROTECT, null=True, related_name="+", db_index=False)
@@ -98,3 +97,15 @@ class Replica(models.Model):
 
     def __str__(self) -> str:
         return f"{self.name} on {self.server}"
+
+
+class DetachedSignature(models.Model):
+    """A .lau file. It is archived under `sha256` but has no File, as there is nothing in it to decode."""
+
+    server = models.ForeignKey(AutoClientServer, models.PROTECT, related_name="+", db_index=False)
+    name = models.CharField(max_length=255)
+    sha256 = models.CharField(max_length=64)
+    archived_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name", "server", "sha256"], name="one_signature_per_place")]

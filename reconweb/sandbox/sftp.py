@@ -216,7 +216,7 @@ class _Files(paramiko.SFTPServerInterface):
     def rename(self, old: str, new: str) -> int:
         source, target = self.server.admit("rename", old), self.server.admit("stat", new)
         # SFTP's own rename never replaces a file.
-        if target.exists():
+        if source.exists() and target.exists():
             raise FileExistsError(errno.EEXIST, new)
         source.rename(target)
         return SFTP_OK

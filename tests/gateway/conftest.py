@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def server(autoclients):
+    return autoclients[0]
