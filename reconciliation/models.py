@@ -8,15 +8,11 @@ from banks.channels import CHANNEL_LABELS, SETTING_LABELS, SOURCE_LABELS
 from banks.models import Account
 from ingestion.models import Direction, Entry
 from outbox.models import OutboxMessage
+from reconciliation.rules.categories import CATEGORIES
 from reconciliation.rules.words import RULE_LABELS, WHY_LABELS, Decision
 
 
-class Category(models.TextChoices):
-    BROKER = "Broker Funds", "Broker Funds"
-    CLIENT = "Client Funds", "Client Funds"
-    COMPANY = "Company Funds", "Company Funds"
-    CLIENT_PAYMENT = "Client Payment Funds", "Client Payment Funds"
-    RETURN = "Return Funds", "Return Funds"
+CATEGORY_CHOICES = [(category, category) for category in CATEGORIES]
 
 
 class CategoryRule(models.Model):
@@ -24,7 +20,7 @@ class CategoryRule(models.Model):
 
     position = models.PositiveIntegerField(help_text="Lower positions are tried first.")
     name = models.CharField(max_length=100)
-    category = models.CharField(max_length=20, choices=Category)
+    category = models.CharField(max_length=20, choices=CATEGORY_CHOICES)
     enabled = models.BooleanField(default=True)
     account = models.ForeignKey(Account, models.PROTECT, null=True, blank=True, related_name="+")
     sender_bic = models.CharField("sender BIC starts with", max_length=11, blank=True)
@@ -95,13 +91,14 @@ class Movement(models.Model):
     uetr = models.TextField("UETR", blank=True)
     counterparty = models.TextField(blank=True)
     remittance = models.TextField(blank=True)
-    category = models.CharField(max_length=20, choices=Category)
+    category = models.CharField(max_length=20, choices=CATEGORY_CHOICES)
     category_rule = models.CharField(max_length=100)
 
     decision = models.CharField(max_length=9, choices={d.value: d.value for d in Decision})
     why = models.CharField(max_length=12, choices=WHY_LABELS, blank=True)
     sent_from = models.CharField(max_length=2, choices=SOURCE_LABELS, blank=True)
-    twin = models.CharField(max_length=11, blank=True)
+    # `sent_from` again, for as long as it can hold back a movement of the other source.
+    open_from = models.CharField(max_length=2, blank=True)
 
     # When each source's first booked report of it arrived, during the day and on a statement.
     first_seen_at = models.DateTimeField(db_index=True)
@@ -113,7 +110,6 @@ class Movement(models.Model):
     intraday_differences = models.CharField(max_length=100, blank=True)
     statement_differences = models.CharField(max_length=100, blank=True)
 
-    doubt = models.BooleanField(default=False)
     # A person closed its break. If it was not published by then, it never will be.
     dismissed = models.BooleanField(default=False)
     # A person has acted on it, so better evidence no longer splits it or merges it away.
@@ -128,14 +124,8 @@ class Movement(models.Model):
             models.Index(fields=["amount", "day"], name="movements_by_amount"),
             models.Index(fields=["account", "day"], name="movements_by_account"),
             models.Index(fields=["day"], name="movements_by_day"),
-            models.Index(
-                fields=["account", "why"], condition=Q(decision__in=["held", "shadow"]), name="movements_unsent"
-            ),
-            models.Index(
-                fields=["account", "sent_from", "day"],
-                condition=Q(twin__in=["missing", "provisional"]),
-                name="movements_open",
-            ),
+            models.Index(fields=["why", "account"], name="movements_unsent"),
+            models.Index(fields=["account", "open_from", "day"], name="movements_open"),
             models.Index(fields=["hand_pair"], condition=Q(hand_pair__isnull=False), name="movements_paired_by_hand"),
         ]
 

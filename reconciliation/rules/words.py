@@ -36,7 +36,7 @@ class Why(StrEnum):
 
 WHY_LABELS: dict[str, str] = {
     Why.HOLD.value: "It could be money that the other source has already sent",
-    Why.DOUBT.value: "It shares its bank reference, amount and date with an earlier entry, but differs from it",
+    Why.DOUBT.value: "Money with the same bank reference or UETR, amount and date has already been sent",
     Why.PAUSED.value: "The account is paused",
     Why.UNSOUND.value: "The figures of its message do not add up",
     Why.SHADOW_ONLY.value: "Only the shadow source has reported it",
@@ -58,28 +58,20 @@ class Rule(StrEnum):
     BANK_REFERENCE = "bank_reference"
     REFERENCE = "reference"
     CUT_REFERENCE = "cut_reference"
+    CUT_BANK_REFERENCE = "cut_bank_reference"
     VALUE_DATE = "value_date"
     REPEAT_BANK_REFERENCE = "repeat_bank_reference"
     REPEAT_LINE = "repeat_line"
 
 
-REPEAT_RULES = frozenset({Rule.REPEAT_BANK_REFERENCE, Rule.REPEAT_LINE})
 RULE_LABELS: dict[str, str] = {
     Rule.FIRST.value: "First report",
     Rule.UETR.value: "Same UETR",
     Rule.BANK_REFERENCE.value: "Same bank reference",
     Rule.REFERENCE.value: "Same owner's reference",
     Rule.CUT_REFERENCE.value: "Same owner's reference, cut to 16 characters",
+    Rule.CUT_BANK_REFERENCE.value: "Same bank reference, cut to 16 characters",
     Rule.VALUE_DATE.value: "Same amount and value date (provisional)",
     Rule.REPEAT_BANK_REFERENCE.value: "Repeat: same bank reference",
     Rule.REPEAT_LINE.value: "Repeat: the same line of a report sent again",
 }
-
-
-class Twin(StrEnum):
-    """Whether the source that did not send a published movement has reported it too."""
-
-    UNPUBLISHED = ""
-    MISSING = "missing"
-    PROVISIONAL = "provisional"
-    FOUND = "found"

@@ -1,0 +1,126 @@
+"""How strongly two entries of equal money claim to be one movement."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from reconciliation.rules.values import Entry
+from reconciliation.rules.words import Rule
+
+WINDOW_DAYS = 3
+MT_REFERENCE_LENGTH = 16
+
+# Each outweighs all below it together.
+_WEIGHTS = {Rule.UETR: 16, Rule.BANK_REFERENCE: 8, Rule.REFERENCE: 4, Rule.CUT_REFERENCE: 2, Rule.CUT_BANK_REFERENCE: 1}
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
+
+
+class Match(NamedTuple):
+    """Compares as a tuple: the greater match is the better evidence."""
+
+    weight: int
+    closeness: int
+    likeness: int
+    rule: Rule
+
+    @property
+    def provisional(self) -> bool:
+        return not self.weight
+
+
+def match(a: Entry, b: Entry) -> Match | None:
+    days = days_apart(a, b)
+    if days > WINDOW_DAYS or uetrs_differ(a, b):
+        return None
+    rules = shared_identifiers(a, b)
+    if not rules and (a.valued != b.valued or references_differ(a, b)):
+        return None
+    closeness = -days - (a.valued != b.valued)
+    return Match(sum(_WEIGHTS[rule] for rule in rules), closeness, likeness(a, b), rules[0] if rules else Rule.VALUE_DATE)
+
+
+def best_match(ours: Iterable[Entry], theirs: list[Entry]) -> Match | None:
+    return max((found for a in ours for b in theirs if (found := match(a, b))), default=None)
+
+
+def days_apart(a: Entry, b: Entry) -> int:
+    return min(abs((a.valued - b.valued).days), abs((a.day - b.day).days))
+
+
+def shared_identifiers(a: Entry, b: Entry) -> list[Rule]:
+    """The strongest first."""
+    rules = [Rule.UETR] if a.uetr and a.uetr.lower() == b.uetr.lower() else []
+    if a.bank_reference and fold(a.bank_reference) == fold(b.bank_reference):
+        rules.append(Rule.BANK_REFERENCE)
+    if owners := _owners_rule(a, b):
+        rules.append(owners)
+    # A bank's long references often all start alike, so a cut one cannot overrule the owner's.
+    if is_cut(a.bank_reference, b.bank_reference) and not references_differ(a, b):
+        rules.append(Rule.CUT_BANK_REFERENCE)
+    return rules
+
+
+def uetrs_differ(a: Entry, b: Entry) -> bool:
+    return bool(a.uetr and b.uetr) and a.uetr.lower() != b.uetr.lower()
+
+
+def references_differ(a: Entry, b: Entry) -> bool:
+    return bool(a.reference and b.reference) and not _owners_rule(a, b)
+
+
+def contradict(a: Entry, b: Entry) -> bool:
+    return uetrs_differ(a, b) or references_differ(a, b)
+
+
+def _owners_rule(a: Entry, b: Entry) -> Rule | None:
+    # Secondary references are never compared with each other: a whole batch may share one.
+    pairs = [(a.reference, other) for other in (b.reference, *b.other_references) if a.reference and other]
+    pairs += [(b.reference, other) for other in a.other_references if b.reference]
+    if any(fold(x) == fold(y) for x, y in pairs):
+        return Rule.REFERENCE
+    whole = {fold(reference) for entry in (a, b) if (reference := entry.reference) and len(reference) > MT_REFERENCE_LENGTH}
+    # Where both have the whole reference and it differs, a shared first 16 characters mean nothing.
+    return Rule.CUT_REFERENCE if len(whole) < 2 and any(is_cut(x, y) for x, y in pairs) else None
+
+
+def fold(reference: str) -> str:
+    return reference.upper().replace(" ", "")
+
+
+def stem(reference: str) -> str | None:
+    """What is left of a reference that may have been cut: to 16 characters, or to 15 and a plus sign."""
+    # A cut that ends on a space loses that space too.
+    return fold(reference.removesuffix("+")) if 0 <= MT_REFERENCE_LENGTH - len(reference) <= 1 else None
+
+
+def stems_of_long(reference: str) -> set[str]:
+    if len(reference) <= MT_REFERENCE_LENGTH:
+        return set()
+    return {fold(reference[:MT_REFERENCE_LENGTH]), fold(reference[: MT_REFERENCE_LENGTH - 1])}
+
+
+def is_cut(x: str, y: str) -> bool:
+    short, long = (x, y) if len(x) < len(y) else (y, x)
+    if len(long) <= MT_REFERENCE_LENGTH:
+        return False
+    kept = MT_REFERENCE_LENGTH - short.endswith("+")
+    return stem(short) == fold(long[:kept])
+
+
+@lru_cache(maxsize=4096)
+def squash(text: str) -> str:
+    """Letters and digits alone, without case or accents: what survives MT's character set and line breaks."""
+    return _NOT_ALPHANUMERIC.sub("", unicodedata.normalize("NFKD", text.casefold()))
+
+
+def same_text(x: str, y: str) -> bool:
+    x, y = squash(x), squash(y)
+    return bool(x and y) and (x in y or y in x)
+
+
+def likeness(a: Entry, b: Entry) -> int:
+    """Free text only ranks candidates that the money and the dates already allow."""
+    pairs = ((a.counterparty, b.counterparty), (a.remittance, b.remittance))
+    return sum((2 if x == y else 1 if same_text(x, y) else -1) for x, y in pairs if x and y)
