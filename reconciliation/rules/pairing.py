@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from reconciliation.rules.evidence import Match, best_match, contradict, fold, stem, stems_of_long, uetrs_differ
 from reconciliation.rules.values import Entry, Link, Movement
+from reconciliation.rules.words import Rule
 
 # Among hundreds of equal amounts on one day, any same-day twin is as good as the next.
 _ENOUGH_CANDIDATES = 64
@@ -133,3 +134,11 @@ def _clashes(entry: Entry, ours: list[Entry], anchors: list[Entry], found: Match
 
 def _beats(a: Match | None, b: Match | None) -> bool:
     return a is not None and (b is None or a[:3] > b[:3])
+
+
+def rule_of(entry: Entry, movement: Movement) -> Rule:
+    """What ties an entry to the rest of its movement."""
+    if entry is movement.links[0].entry:
+        return Rule.FIRST
+    found = best_match([entry], [link.entry for link in movement.links if link.entry is not entry])
+    return found.rule if found else Rule.VALUE_DATE

@@ -1,0 +1,141 @@
+"""Runs the decoders over an archived file, and gathers each message's records at flat memory."""
+
+import pickle
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date
+from typing import IO, Any, Generic, TypeVar
+
+from django.conf import settings
+
+from banks.directory import Directory
+from banks.money import to_minor
+from banks.profile import Profile
+from ingestion import archive
+from ingestion.formats import records
+from ingestion.formats.decoding import decode
+from ingestion.formats.options import Options
+from ingestion.models import File
+
+T = TypeVar("T")
+Columns = dict[str, Any]
+
+_ITEMS_IN_MEMORY = 1000
+_ENTRY_COLUMNS = (
+    *("offset", "length", "currency", "direction", "status", "reversal", "value_date", "booking_date", "reference"),
+    *("bank_reference", "uetr", "counterparty", "remittance", "transaction_code", "return_reason"),
+)
+_ENTRY_EXTRAS = (
+    *("details", "other_references", "counterparty_account", "counterparty_bic", "instructed", "charges"),
+    "booking_time",
+)
+_PAYMENT_COLUMNS = (
+    *("offset", "length", "currency", "value_date", "reference", "uetr", "counterparty", "counterparty_account"),
+    *("originator", "remittance", "return_reason"),
+)
+
+
+class Spool(Generic[T]):
+    """A list that is written, and then read in order. Past a thousand items it lives in a temporary file."""
+
+    def __init__(self) -> None:
+        self._items: list[T] = []
+        self._file: IO[bytes] | None = None
+        self._chunks = 0
+
+    def append(self, item: T) -> None:
+        self._items.append(item)
+        if len(self._items) == _ITEMS_IN_MEMORY:
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115 - closed with this object
+            pickle.dump(self._items, self._file)
+            self._items, self._chunks = [], self._chunks + 1
+
+    def __len__(self) -> int:
+        return self._chunks * _ITEMS_IN_MEMORY + len(self._items)
+
+    def __iter__(self) -> Iterator[T]:
+        if self._file:
+            self._file.seek(0)
+            for _ in range(self._chunks):
+                yield from pickle.load(self._file)
+        yield from self._items
+
+    def __del__(self) -> None:
+        if self._file:
+            self._file.close()
+
+
+@dataclass(slots=True)
+class Totals:
+    count: int = 0
+    credit: int = 0
+    debit: int = 0
+    last_day: date | None = None
+
+
+@dataclass(slots=True)
+class Contents:
+    """What one message holds. Whether it stands is known only at its end, so nothing is stored before."""
+
+    statements: Spool[tuple[records.Statement, Totals]] = field(default_factory=Spool)
+    # Each with the position of its statement.
+    entries: Spool[tuple[int, Columns]] = field(default_factory=Spool)
+    payments: Spool[Columns] = field(default_factory=Spool)
+    notices: Spool[records.Recall | records.Resolution | records.Receipt] = field(default_factory=Spool)
+    warnings: list[records.Warning] = field(default_factory=list)
+    rejections: list[records.Rejection] = field(default_factory=list)
+    # The first account that it names, which tells the bank where there is no sender.
+    account: str = ""
+
+    @property
+    def size(self) -> int:
+        return 1 + len(self.statements) + len(self.entries) + len(self.payments) + len(self.notices)
+
+
+def read(file: File, directory: Directory) -> Iterator[tuple[records.Message, Contents]]:
+    contents, totals = Contents(), Totals()
+
+    def profile_for(sender: str, account: str) -> Profile:
+        contents.account = contents.account or account
+        return directory.profile(directory.bank_id(sender, account) or file.bank_id, sender)
+
+    options = Options(profile_for=profile_for, lau_keys=settings.RECON_LAU_KEYS, schema_folder=settings.RECON_XSD_DIR)
+    with archive.open_file(file.sha256) as stream:
+        for record in decode(stream, options):
+            if type(record) is records.Entry:
+                columns = _entry_columns(record)
+                contents.entries.append((len(contents.statements), columns))
+                _count(totals, record, columns["amount"])
+            elif type(record) is records.Payment:
+                contents.payments.append(_columns(record, _PAYMENT_COLUMNS) | {"direction": record.direction or ""})
+            elif type(record) is records.Statement:
+                contents.statements.append((record, totals))
+                contents.account, totals = contents.account or record.account, Totals()
+            elif type(record) is records.Message:
+                yield record, contents
+                contents, totals = Contents(), Totals()
+            elif type(record) is records.Warning:
+                contents.warnings.append(record)
+            elif type(record) is records.Rejection:
+                contents.rejections.append(record)
+            elif isinstance(record, records.Recall | records.Resolution | records.Receipt):
+                contents.notices.append(record)
+
+
+def _columns(record: records.Entry | records.Payment, names: tuple[str, ...]) -> Columns:
+    values = vars(record)
+    return {name: values[name] for name in names} | {"amount": to_minor(record.amount, record.currency)}
+
+
+def _entry_columns(record: records.Entry) -> Columns:
+    extras = {name for name in _ENTRY_EXTRAS if getattr(record, name)}
+    extra = record.model_dump(mode="json", include=extras, exclude_defaults=True) if extras else None
+    return _columns(record, _ENTRY_COLUMNS) | {"extra": extra}
+
+
+def _count(totals: Totals, entry: records.Entry, amount: int) -> None:
+    totals.count += 1
+    totals.last_day = entry.booking_date or entry.value_date
+    if entry.status == "booked":
+        setattr(totals, entry.direction, getattr(totals, entry.direction) + amount)

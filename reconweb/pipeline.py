@@ -1,0 +1,67 @@
+"""The order of the work, for the RQ jobs and for `ingest` alike. Each step takes what waits in the database."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from ingestion.operations import DecodingFailed, adopt_waiting_statements, decode_next
+from outbox.locks import exclusive
+from reconciliation.reconciling import reconcile_waiting
+
+# A job hands back after this long, so that a backlog never runs into the job's time limit.
+_TURN = timedelta(minutes=1)
+
+# What follows from reconciled entries. Each is called as `step(now=...)`, and is harmless when run again.
+FOLLOW_UPS: tuple[Callable[..., object], ...] = ()
+
+
+def process_small_files(now: datetime) -> int:
+    return _process(now, large=False)
+
+
+def process_large_files(now: datetime) -> int:
+    return _process(now, large=True)
+
+
+def process_everything(now: datetime) -> None:
+    """In this process, to the end, waiting for any worker that is in the way."""
+    for large in (False, True):
+        while True:
+            with suppress(DecodingFailed):  # counted: the file gets through, or ends in quarantine
+                if not decode_next(large=large, now=now, wait=True):
+                    break
+            reconcile_waiting(now=now)
+    reconcile_waiting(now=now)
+
+
+def accounts_changed(now: datetime) -> None:
+    """Lets flow what waited for an account."""
+    if adopt_waiting_statements(now=now):
+        reconcile_waiting(now=now)
+
+
+def follow_up(now: datetime, *, wait: bool = False) -> None:
+    """A step that fails does not keep the later ones from running."""
+    failures = []
+    with exclusive("follow up", wait=wait) as ours:
+        for step in (accounts_changed, *FOLLOW_UPS) if ours else ():
+            try:
+                step(now=now)
+            except Exception as error:
+                failures.append(error)
+    if failures:
+        raise failures[0]
+
+
+def _process(now: datetime, *, large: bool) -> int:
+    started, done = time.monotonic(), 0
+    while (elapsed := timedelta(seconds=time.monotonic() - started)) < _TURN:
+        try:
+            files = decode_next(large=large, now=now + elapsed)
+        finally:
+            done += reconcile_waiting(now=now + timedelta(seconds=time.monotonic() - started), large=large)
+        done += files
+        if not files:
+            break
+    return done
