@@ -159,7 +159,12 @@ def _sort_out(batch: list[Decoded]) -> tuple[list[Decoded], list[Decoded]]:
 def _quarantine_crash(file: File, now: datetime) -> None:
     last = file.messages.order_by("offset").last()
     start = last.offset + max(last.length, 1) if last else 0
-    place: dict[str, Any] = {"source_format": "", "format_version": "", "offset": start, "length": max(file.size - start, 0)}
+    place: dict[str, Any] = {
+        "source_format": "",
+        "format_version": "",
+        "offset": start,
+        "length": max(file.size - start, 0),
+    }
     detail = f"Reading this file failed, crashed its worker or timed out {MAX_ATTEMPTS} times"
     contents = Contents(rejections=[records.Rejection(exception_code=Reason.WORKER_CRASH, detail=detail, **place)])
     directory = Directory()

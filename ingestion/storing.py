@@ -99,7 +99,9 @@ def rejection_row(message: Message, record: records.Rejection, now: datetime) ->
         created_at=now,
         # PostgreSQL cannot store NUL, which refused bytes may well hold.
         detail=record.detail.replace("\0", "\\0"),
-        **record.model_dump(include={"offset", "length", "fault_offset", "fault_length", "line", "path", "source_format"}),
+        **record.model_dump(
+            include={"offset", "length", "fault_offset", "fault_length", "line", "path", "source_format"}
+        ),
     )
 
 
@@ -156,7 +158,9 @@ def _statements(item: Decoded, directory: Directory) -> Iterator[Statement | Non
         yield None if item.voided(record.offset) else _statement(item, position, record, totals, directory)
 
 
-def _statement(item: Decoded, position: int, record: records.Statement, totals: Totals, directory: Directory) -> Statement:
+def _statement(
+    item: Decoded, position: int, record: records.Statement, totals: Totals, directory: Directory
+) -> Statement:
     message, channel = item.message, channel_of(record.source_format, record.format_version)
     created = record.created
     of_the_day = channel in STATEMENT_CHANNELS

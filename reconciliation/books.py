@@ -50,7 +50,9 @@ class Books:
             days = {day for entry in entries for day in (entry.valued, entry.day)}
             equal = ours.filter(amount__in={entry.amount for entry in entries}).exclude(leave_out or Q())
             # A person may send from either source, so then the open movements of both count.
-            still_open = ours.filter(self._open_on_the_other_side() if movements is None else Q(open_from__in=list(Source)))
+            still_open = ours.filter(
+                self._open_on_the_other_side() if movements is None else Q(open_from__in=list(Source))
+            )
             valued, booked = _near("value_date", days), _near("day", days)
             snapshot.load(equal.filter(valued), equal.filter(booked), still_open.filter(booked | valued))
         if hand_pairs := {movement.hand_pair for movement in snapshot.movements.values() if movement.hand_pair}:
@@ -59,11 +61,16 @@ class Books:
         by_account = defaultdict(list)
         for movement in sorted(snapshot.movements.values(), key=lambda movement: (movement.sequence, movement.id)):
             by_account[snapshot.rows[movement.id]["account_id"]].append(movement)
-        self.ledgers = {key: Ledger(terms_of(account), by_account[key], pages) for key, account in self.accounts.items()}
+        self.ledgers = {
+            key: Ledger(terms_of(account), by_account[key], pages) for key, account in self.accounts.items()
+        }
 
     def _open_on_the_other_side(self) -> Q:
         sides = (
-            Q(account__in=[key for key, account in self.accounts.items() if account.source == source], open_from=source.other)
+            Q(
+                account__in=[key for key, account in self.accounts.items() if account.source == source],
+                open_from=source.other,
+            )
             for source in Source
         )
         return Q(*sides, _connector=Q.OR)

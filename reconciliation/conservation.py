@@ -69,7 +69,9 @@ def prove(*, since: datetime | None = None, until: datetime | None = None) -> Pr
     )
 
 
-def _arrival_checks(files: QuerySet[File], messages: QuerySet[Message], statements: QuerySet[Statement]) -> dict[str, QuerySet[Any]]:
+def _arrival_checks(
+    files: QuerySet[File], messages: QuerySet[Message], statements: QuerySet[Statement]
+) -> dict[str, QuerySet[Any]]:
     def total(aggregate: Count | Sum, **conditions: str) -> Coalesce:
         rows = Entry.objects.filter(statement=OuterRef("pk"), **conditions).values("statement")
         return Coalesce(Subquery(rows.annotate(total=aggregate).values("total")), 0)
@@ -104,7 +106,9 @@ def _movement_checks(
     published = Q(decision=Decision.PUBLISHED)
     return {
         "entries with no movement": entries.filter(statement__reconciled=True, link=None),
-        "entries whose money differs from their movement's": entries.filter(link__isnull=False).exclude(same_money & same_account),
+        "entries whose money differs from their movement's": entries.filter(link__isnull=False).exclude(
+            same_money & same_account
+        ),
         "movements with two entries from one channel": first_reports.annotate(count=Count("pk")).filter(count__gt=1),
         "movements with no entry": movements.filter(~Exists(Link.objects.filter(movement=OuterRef("pk")))),
         "movements in no known state": movements.exclude(decision__in=list(Decision)),

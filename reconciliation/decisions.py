@@ -42,7 +42,13 @@ def risk_of_sending(movement: Movement) -> Risk:
 
 @transaction.atomic
 def send(
-    *, movement_id: str, actor: Actor, reason: str, now: datetime, version: int | None = None, approver: Actor | None = None
+    *,
+    movement_id: str,
+    actor: Actor,
+    reason: str,
+    now: datetime,
+    version: int | None = None,
+    approver: Actor | None = None,
 ) -> None:
     """Publishes a movement that the rules have not."""
     actor.require(Right.OPERATE, Right.TREASURY)
@@ -84,7 +90,9 @@ def pair(*, movement_ids: Collection[str], actor: Actor, reason: str, now: datet
     books, ledger, movements = _open(movement_ids, reason)
     sources = [{entry.source for entry in movement.booked} for movement in movements]
     if any(movement.hand_pair for movement in movements) or any(len(side) != 1 for side in sources):
-        raise Refused("Only booked movements that one source alone has reported, and that are not paired yet, can be paired.")
+        raise Refused(
+            "Only booked movements that one source alone has reported, and that are not paired yet, can be paired."
+        )
     if set().union(*sources) != set(Source):
         raise Refused("Choose at least one MT movement and one MX movement.")
     if len({movement.lead.direction for movement in movements}) > 1:
@@ -136,7 +144,9 @@ def _open(ids: Collection[str], reason: str, version: int | None = None) -> tupl
 
 
 def _entry_to_send(ledger: Ledger, movement: values.Movement) -> values.Entry:
-    return max(movement.booked, key=lambda entry: (entry.statement.sound, entry.source is ledger.terms.source, entry.intraday))
+    return max(
+        movement.booked, key=lambda entry: (entry.statement.sound, entry.source is ledger.terms.source, entry.intraday)
+    )
 
 
 def _risk(ledger: Ledger, movement: values.Movement) -> Risk:
@@ -145,6 +155,8 @@ def _risk(ledger: Ledger, movement: values.Movement) -> Risk:
     return Risk(sorted({other.id for other in others}), not entry.statement.sound)
 
 
-def _record(action: str, movements: list[values.Movement], actor: Actor, reason: str, now: datetime, **details: object) -> None:
+def _record(
+    action: str, movements: list[values.Movement], actor: Actor, reason: str, now: datetime, **details: object
+) -> None:
     for row in Movement.objects.filter(pk__in=[movement.id for movement in movements]):
         audit.record(action, subject=row, actor=actor, at=now, reason=reason, **details)

@@ -20,7 +20,16 @@ Row = dict[str, Any]
 IDS_PER_QUERY = 5000
 ENTRY_COLUMNS = (
     *("id", "key", "statement_id", "amount", "direction", "status", "reversal", "value_date", "booking_date"),
-    *("reference", "bank_reference", "uetr", "counterparty", "remittance", "transaction_code", "return_reason", "extra"),
+    *(
+        "reference",
+        "bank_reference",
+        "uetr",
+        "counterparty",
+        "remittance",
+        "transaction_code",
+        "return_reason",
+        "extra",
+    ),
 )
 _FROM_MESSAGE = ("received_at", "content_hash", "possible_duplicate", "sender")
 _FROM_STATEMENT = tuple(field.name for field in fields(values.Statement) if field.name not in _FROM_MESSAGE)
@@ -39,7 +48,9 @@ def terms_of(account: Account) -> values.Terms:
 
 
 def category_rule_of(rule: CategoryRule) -> categories.CategoryRule:
-    return categories.CategoryRule(**{field.name: getattr(rule, field.name) for field in fields(categories.CategoryRule)})
+    return categories.CategoryRule(
+        **{field.name: getattr(rule, field.name) for field in fields(categories.CategoryRule)}
+    )
 
 
 def category_rules() -> list[categories.CategoryRule]:
@@ -98,7 +109,9 @@ class Snapshot:
             self.links[entry.id] = key, rule, repeat
             if repeat:
                 same_place = (link for link in movement.links if link.entry.channel == entry.channel)
-                next(link for link in same_place if link.entry.status == entry.status).repeats.append((entry, Rule(rule)))
+                next(link for link in same_place if link.entry.status == entry.status).repeats.append(
+                    (entry, Rule(rule))
+                )
             else:
                 movement.links.append(values.Link(entry))
             if entry.id == rows[key]["published_entry"]:

@@ -58,7 +58,11 @@ def reconcile_waiting(*, now: datetime, large: bool = True) -> int:
 
 
 def _next_accounts(passed_over: set[int], large: bool) -> set[int]:
-    while rows := list(waiting_statements().exclude(account__in=passed_over).values_list("account", "entry_count")[:STATEMENTS_PER_BATCH]):
+    while rows := list(
+        waiting_statements()
+        .exclude(account__in=passed_over)
+        .values_list("account", "entry_count")[:STATEMENTS_PER_BATCH]
+    ):
         if accounts := {account for account, _ in takewhile(lambda row: row[1] <= ENTRIES_PER_BATCH, rows)}:
             return accounts
         # A huge statement is worked alone, so that it keeps no other account locked.
@@ -119,6 +123,10 @@ def _reconcile_huge(statement: Statement, account: Account, now: datetime) -> No
 
 def _pages(statements: list[Statement]) -> dict[tuple[str, int | None], int]:
     """Which message last brought each page of these reports."""
-    reports = {statement.report for statement in statements if statement.page and not (statement.page == 1 and statement.last_page)}
+    reports = {
+        statement.report
+        for statement in statements
+        if statement.page and not (statement.page == 1 and statement.last_page)
+    }
     rows = Statement.objects.filter(report__in=reports).values_list("id", "reconciled", "report", "page", "message")
     return {(report, page): message for _, reconciled, report, page, message in sorted(rows) if reconciled}

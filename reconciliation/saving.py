@@ -34,9 +34,14 @@ def save(books: Books, *, now: datetime, sent_by: dict[str, str] | None = None) 
     gone = [key for key, row in snapshot.rows.items() if key not in books.ledgers[row["account_id"]].movements]
 
     Movement.objects.bulk_create(
-        (Movement(**row) for row in rows.values()), update_conflicts=True, unique_fields=["id"], update_fields=_MOVEMENT_COLUMNS
+        (Movement(**row) for row in rows.values()),
+        update_conflicts=True,
+        unique_fields=["id"],
+        update_fields=_MOVEMENT_COLUMNS,
     )
-    Link.objects.bulk_create(links, update_conflicts=True, unique_fields=["entry"], update_fields=["movement", "rule", "repeat"])
+    Link.objects.bulk_create(
+        links, update_conflicts=True, unique_fields=["entry"], update_fields=["movement", "rule", "repeat"]
+    )
     if gone:
         Movement.objects.filter(pk__in=gone).delete()
     _publish(books, rows, now, sent_by or {})
@@ -92,7 +97,12 @@ def _links(movement: values.Movement) -> Iterator[Link]:
         for entry, rule in ((link.entry, rule_of(link.entry, movement)), *link.repeats):
             repeat = entry is not link.entry
             yield Link(
-                entry_id=entry.id, movement_id=movement.id, channel=entry.channel, rule=rule, repeat=repeat, seen_at=entry.seen_at
+                entry_id=entry.id,
+                movement_id=movement.id,
+                channel=entry.channel,
+                rule=rule,
+                repeat=repeat,
+                seen_at=entry.seen_at,
             )
 
 
@@ -101,7 +111,9 @@ def _place(link: Link) -> tuple[str, str, bool]:
 
 
 def _publish(books: Books, rows: dict[str, Row], now: datetime, sent_by: dict[str, str]) -> None:
-    published = [(movement, books.accounts[key]) for key, ledger in books.ledgers.items() for movement in ledger.published]
+    published = [
+        (movement, books.accounts[key]) for key, ledger in books.ledgers.items() for movement in ledger.published
+    ]
     if not published:
         return
     messages = OutboxMessage.objects.bulk_create(
@@ -118,7 +130,11 @@ def _publish(books: Books, rows: dict[str, Row], now: datetime, sent_by: dict[st
     )
     Publication.objects.bulk_create(
         Publication(
-            movement_id=movement.id, entry_id=movement.lead.id, outbox_message=message, at=now, by=sent_by.get(movement.id, "")
+            movement_id=movement.id,
+            entry_id=movement.lead.id,
+            outbox_message=message,
+            at=now,
+            by=sent_by.get(movement.id, ""),
         )
         for (movement, _), message in zip(published, messages, strict=True)
     )

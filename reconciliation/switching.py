@@ -68,8 +68,16 @@ def apply_switch(
     account.save(update_fields=["source", "switch_version", "switched_at", "sends_since"])
     save(books, now=now)
     counts = {name: len(ids) for name, ids in effect._asdict().items()}
-    facts = {"old_source": old_source, "new_source": source, "reason": reason, "forced": forced, "approved_by": approved_by}
-    audit.record("source.forced" if forced else "source.switched", subject=account, actor=actor, at=now, **facts, **counts)
+    facts = {
+        "old_source": old_source,
+        "new_source": source,
+        "reason": reason,
+        "forced": forced,
+        "approved_by": approved_by,
+    }
+    audit.record(
+        "source.forced" if forced else "source.switched", subject=account, actor=actor, at=now, **facts, **counts
+    )
     return Switch.objects.create(account=account, at=now, by=actor.name, evidence=evidence or {}, **facts, **counts)
 
 

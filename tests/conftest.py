@@ -9,6 +9,7 @@ pytest_plugins = [
     "tests.fixtures.transport",
     "tests.fixtures.services",
     "tests.fixtures.skips",
+    "tests.fixtures.story",
 ]
 
 

@@ -41,7 +41,11 @@ class CategoryRule:
 # Tried after the configured rules, so that every entry has a category.
 DEFAULT_RULES = (
     CategoryRule(name="Default: returns and reversals", category=RETURN, returns_only=True),
-    CategoryRule(name="Default: charges and interest", category=COMPANY, transaction_code="NCHG; NCOM; NINT; FCHG; FINT; CHRG; COMM; FEES; INTR"),
+    CategoryRule(
+        name="Default: charges and interest",
+        category=COMPANY,
+        transaction_code="NCHG; NCOM; NINT; FCHG; FINT; CHRG; COMM; FEES; INTR",
+    ),
     CategoryRule(name="Default: foreign exchange", category=BROKER, transaction_code="NFEX; FORX"),
     CategoryRule(name="Default: other credits", category=CLIENT, direction="credit"),
     CategoryRule(name="Default: other debits", category=CLIENT_PAYMENT, direction="debit"),

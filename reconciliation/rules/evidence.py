@@ -38,7 +38,9 @@ def match(a: Entry, b: Entry) -> Match | None:
     if not rules and (a.valued != b.valued or references_differ(a, b)):
         return None
     closeness = -days - (a.valued != b.valued)
-    return Match(sum(_WEIGHTS[rule] for rule in rules), closeness, likeness(a, b), rules[0] if rules else Rule.VALUE_DATE)
+    return Match(
+        sum(_WEIGHTS[rule] for rule in rules), closeness, likeness(a, b), rules[0] if rules else Rule.VALUE_DATE
+    )
 
 
 def best_match(ours: Iterable[Entry], theirs: list[Entry]) -> Match | None:
@@ -80,7 +82,9 @@ def _owners_rule(a: Entry, b: Entry) -> Rule | None:
     pairs += [(b.reference, other) for other in a.other_references if b.reference]
     if any(fold(x) == fold(y) for x, y in pairs):
         return Rule.REFERENCE
-    whole = {fold(reference) for entry in (a, b) if (reference := entry.reference) and len(reference) > MT_REFERENCE_LENGTH}
+    whole = {
+        fold(reference) for entry in (a, b) if (reference := entry.reference) and len(reference) > MT_REFERENCE_LENGTH
+    }
     # Where both have the whole reference and it differs, a shared first 16 characters mean nothing.
     return Rule.CUT_REFERENCE if len(whole) < 2 and any(is_cut(x, y) for x, y in pairs) else None
 

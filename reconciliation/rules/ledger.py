@@ -19,7 +19,10 @@ WAITING_ON_OTHERS = (Why.HOLD, Why.DOUBT)
 
 class Ledger:
     def __init__(
-        self, terms: Terms, movements: Iterable[Movement] = (), pages: Mapping[tuple[str, int | None], int] | None = None
+        self,
+        terms: Terms,
+        movements: Iterable[Movement] = (),
+        pages: Mapping[tuple[str, int | None], int] | None = None,
     ) -> None:
         self.terms = terms
         self.movements: dict[str, Movement] = {}
@@ -84,7 +87,9 @@ class Ledger:
     def unpair(self, movement: Movement) -> Movement:
         """Parts its MT entries from its MX ones. Returns the new movement."""
         source = movement.lead.source
-        _, parted = self._split(movement, [link for link in movement.links if link.entry.source is not source], movement.id)
+        _, parted = self._split(
+            movement, [link for link in movement.links if link.entry.source is not source], movement.id
+        )
         movement.pinned = parted.pinned = True
         for part in (movement, parted):
             self._file(part)
