@@ -48,7 +48,8 @@ def decode_next(*, large: bool, now: datetime, wait: bool = False) -> int:
         except FileNotFoundError as error:
             raise DecodingFailed(f"The archive lacks a file at or after {files[0].sha256}") from error
         except (OperationalError, InterfaceError, OSError):
-            # A fault of the database or the archive is not the file's. One attempt stays, to say that part of it may be stored.
+            # A fault of the database or the archive is not the file's.
+            # One attempt stays, to say that part of it may be stored.
             with suppress(Error):
                 connection.close_if_unusable_or_obsolete()
                 rows.update(attempts=1)

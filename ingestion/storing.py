@@ -207,13 +207,14 @@ def _statement(
 def _unknown_account(statement: Statement, now: datetime) -> Rejection:
     message = statement.message
     account = f"{statement.account_as_written} {statement.currency}".strip()
+    sender = f" from {message.sender}" if message.sender else ""
     record = records.Rejection(
         source_format=message.source_format,
         format_version=message.format_version,
         offset=statement.offset,
         length=statement.length,
         exception_code=Reason.UNKNOWN_ACCOUNT,
-        detail=f"{account}{f' from {message.sender}' if message.sender else ''} does not name exactly one of our accounts",
+        detail=f"{account}{sender} does not name exactly one of our accounts",
     )
     rejection = rejection_row(message, record, now)
     rejection.statement = statement

@@ -13,7 +13,7 @@ from reconciliation.models import Movement
 from reconciliation.rules import values
 from reconciliation.rules.ledger import WAITING_ON_OTHERS, Ledger
 
-# The rules look three days from an entry, a movement's own dates may lie three further, and a displaced entry looks again.
+# Three days each for the rules' window, a movement's own spread of dates, and a displaced entry's second look.
 _MARGIN = timedelta(days=10)
 
 

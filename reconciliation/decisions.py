@@ -108,7 +108,7 @@ def pair(*, movement_ids: Collection[str], actor: Actor, reason: str, now: datet
 
 @transaction.atomic
 def unpair(*, movement_id: str, actor: Actor, reason: str, now: datetime, version: int | None = None) -> None:
-    """Undoes a person's pair, or parts a movement's MT entries from its MX ones. The hold applies to what comes loose."""
+    """Undoes a person's pair, or parts a movement's MT entries from its MX ones. What comes loose meets the hold."""
     actor.require(Right.OPERATE)
     books, ledger, (movement,) = _open([movement_id], reason, version)
     if movement.hand_pair:

@@ -11,7 +11,6 @@ from outbox.models import OutboxMessage
 from reconciliation.rules.categories import CATEGORIES
 from reconciliation.rules.words import RULE_LABELS, WHY_LABELS, Decision
 
-
 CATEGORY_CHOICES = [(category, category) for category in CATEGORIES]
 
 

@@ -33,7 +33,7 @@ def waiting_statements() -> QuerySet[Statement]:
 
 
 def reconcile_waiting(*, now: datetime, large: bool = True) -> int:
-    """Returns how many statements it took. Without `large`, an account that starts with a huge one is left for later."""
+    """Returns how many statements it took. Without `large`, an account with a huge one next is left alone."""
     passed_over: set[int] = set()
     failed: set[int] = set()
     done = 0
@@ -110,7 +110,7 @@ def _reconcile_batch(statements: list[Statement], accounts: list[Account], now: 
 
 
 def _reconcile_huge(statement: Statement, account: Account, now: datetime) -> None:
-    """In slices, at flat memory. Taken by amount, as only equal amounts can pair: each movement is loaded about once."""
+    """In slices, at flat memory. By amount, as only equal amounts pair: each movement is loaded about once."""
     origins, pages = statement_values([statement.pk]), _pages([statement])
     its_own = Q(Exists(Link.objects.filter(movement=OuterRef("pk"), entry__statement=statement)))
     rows = statement.entries.order_by("amount", "id").values_list(*ENTRY_COLUMNS)
