@@ -1,4 +1,4 @@
-"""Each rejection code and warning code in plain words, for the people who work the quarantine."""
+"""Each rejection code in plain words, for the people who work the quarantine."""
 
 from dataclasses import dataclass
 
@@ -114,7 +114,8 @@ ADVICE: dict[Reason, Advice] = {
     Reason.CURRENCY_MISMATCH: Advice(
         "Currencies disagree",
         "One part of the message is in another currency than the statement or account that it belongs to.",
-        "Check the account's currency here. If it is right, ask the bank for a corrected message.",
+        "Check the account's currency here. If it is right, ask the bank for a corrected message. "
+        "A profile can allow foreign entries in a camt statement, which is then kept but sends nothing.",
     ),
     Reason.INVALID_DATE: Advice(
         "Impossible date",

@@ -12,20 +12,22 @@ from ingestion.formats import limits
 from ingestion.formats.fields import rejection
 from ingestion.formats.options import Options
 from ingestion.formats.reasons import Reason, Undecodable
-from ingestion.formats.records import Message, Record, Rejection
+from ingestion.formats.records import Located, Message, Record, Rejection, Warning
 
 logger = logging.getLogger(__name__)
 
 _BLANK = b"\xef\xbb\xbf \t\r\n\x00\x1a"
-# An InterAct frame, or XML in UTF-8, UTF-16 or EBCDIC. Its text may quote any other format.
+# An InterAct frame, or XML in UTF-8, UTF-16, UTF-32 or EBCDIC. Its text may quote any other format.
 _XML = re.compile(rb"\x1f|<|\xff\xfe|\xfe\xff|\x4c\x6f\xa7\x94")
+_XML_AFTER_A_TITLE = re.compile(rb"[\r\n][ \t]*<(?:\?xml|(?:\w{1,40}:)?(?:Document|DataPDU)\b)")
 # A FIN header, or in EBCDIC that or field 20.
 _FIN = (b"{1:", b"\x01{1:", b"\xc0\xf1\x7a", b"\x7a\xf2\xf0\x7a")
 _MT_FIELD = re.compile(rb"[\r\n\x01$](?::(?:20|25|60F|61):|\{[124]:)")
 _FIN_HEADER = re.compile(rb"\{1:F[0-9]{2}")
 # A file header, a batch header that has lost it, or a file header in EBCDIC.
 _NACHA = re.compile(rb"1[0-9 ]{3}[0-9]{9}|1.{33}094|52[028][05].{46}[A-Z]{3}|\xf1[\xf0-\xf9\x40]{3}")
-_FEDWIRE = re.compile(rb"\{[0-9]{4}\}")
+_NACHA_AFTER_A_TITLE = re.compile(rb"[\r\n]1[0-9 ]{3}[0-9]{9}.{21}094")
+_FEDWIRE = re.compile(rb"\{[0-9]{4}\}|\xc0[\xf0-\xf9]{4}\xd0")
 _FEDWIRE_AFTER_A_TITLE = re.compile(rb"[\r\n][^\r\n:]{0,40}\{1(?:100|500|510)\}")
 
 
@@ -38,15 +40,18 @@ def detect(prefix: bytes) -> str:
         return "iso20022"
     if content.startswith(_FIN):
         return "mt"
-    lines = b"\n" + content
+    xml = _XML_AFTER_A_TITLE.search(content) if b"<" in content else None
+    lines = b"\n" + (content[: xml.start()] if xml else content)
     signs = {
-        "mt": _MT_FIELD.search(lines) or _FIN_HEADER.search(content),
-        "nacha": _NACHA.match(content),
+        "mt": _MT_FIELD.search(lines) or _FIN_HEADER.search(lines),
+        "nacha": _NACHA.match(content) or (b"094" in content and _NACHA_AFTER_A_TITLE.search(lines)),
         "fedwire": _FEDWIRE.match(content) or (b"{1" in content and _FEDWIRE_AFTER_A_TITLE.search(lines)),
     }
     fits = [name for name, sign in signs.items() if sign]
     if len(fits) > 1:
         raise Undecodable(Reason.AMBIGUOUS_FORMAT, f"The file starts like more than one format: {', '.join(fits)}")
+    if xml and not fits:
+        return "iso20022"
     if not fits:
         raise Undecodable(Reason.UNKNOWN_FORMAT, "The file is not SWIFT MT, ISO 20022, NACHA or Fedwire", offset=0)
     return fits[0]
@@ -67,15 +72,18 @@ def decode(stream: BinaryIO, options: Options) -> Iterator[Record]:
         stream.seek(0)
         # A format's libraries and schemas are loaded only once a file needs them.
         decoder = importlib.import_module(f"ingestion.formats.{source_format}")
-        rejections = 0
+        rejections, silent = 0, True
         for record in decoder.decode(stream, options):
             if type(record) is Message:
                 closed_at = max(closed_at, record.offset + record.length)
+                if silent:
+                    yield _holds_nothing(record)
             elif type(record) is Rejection:
                 rejections += 1
                 if rejections > limits.REJECTIONS_PER_FILE:
                     detail = f"After {limits.REJECTIONS_PER_FILE} rejections, the rest of the file was not read"
                     raise Undecodable(Reason.LIMIT_EXCEEDED, detail, offset=record.offset)
+            silent = type(record) is Message
             yield record
         if record is None:
             raise Undecodable(Reason.UNKNOWN_FORMAT, "The file holds no message")
@@ -95,3 +103,8 @@ def decode(stream: BinaryIO, options: Options) -> Iterator[Record]:
     start = min(closed_at, size)
     yield rejection(fault, stream, source_format=source_format, format_version="", offset=start, length=size - start)
     yield Message(source_format=source_format, format_version="", offset=start, length=size - start)
+
+
+def _holds_nothing(message: Message) -> Warning:
+    place = message.model_dump(include=set(Located.model_fields))
+    return Warning(**place, code="NO_RECORDS", detail="The message is valid, but holds no entries or payments")

@@ -25,7 +25,10 @@ FAULTY = statement(CREDIT, DEBIT, closing="C260302USD1,00")
         ("<Document>".encode("utf-16"), "iso20022"),
         (NACHA_HEADER, "nacha"),
         (NACHA_HEADER.decode().encode("cp037"), "nacha"),
+        (b"Daily file\r\n" + NACHA_HEADER, "nacha"),
+        (b"Daily file\r\n<?xml version='1.0'?><Document>\n:20:quoted", "iso20022"),
         (b"{1500}30", "fedwire"),
+        ("{1500}30".encode("cp037"), "fedwire"),
     ],
 )
 def test_the_format_is_told_from_the_first_bytes(prefix, name):
@@ -60,6 +63,11 @@ def test_past_the_limit_of_rejections_one_more_covers_the_rest():
     assert (len(earlier), last.exception_code) == (limits.REJECTIONS_PER_FILE, "LIMIT_EXCEEDED")
     assert (last.offset, last.offset + last.length) == (earlier[-1].offset + earlier[-1].length, len(data))
     assert records[-1].record == "message"
+
+
+def test_a_valid_file_that_holds_nothing_says_so():
+    records = read(NACHA_HEADER + b"\n" + (b"9000000000001" + b"0" * 42).ljust(94) + b"\n")
+    assert [record.record for record in records] == ["warning", "message"]
 
 
 def test_a_flaw_in_a_decoder_voids_its_open_message(monkeypatch):

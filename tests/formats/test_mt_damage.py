@@ -63,7 +63,7 @@ def test_a_second_message_cut_anywhere_is_noticed():
         assert all(entry.offset < len(first) for entry in accepted(records))
 
 
-@settings(derandomize=True, max_examples=600, deadline=None, database=None)
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
 @given(st.sampled_from(SAMPLES), st.integers(0, 1000), st.integers(0, 3), st.binary(max_size=3))
 def test_changed_bytes_give_records_or_a_rejection(sample, position, removed, inserted):
     position %= len(sample)

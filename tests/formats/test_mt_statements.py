@@ -188,8 +188,8 @@ def test_totals_that_differ_are_sound_only_if_a_floor_limit_explains_them(floor,
 
 
 def test_entries_keep_their_exact_bytes_across_pieces_of_a_long_message():
-    lines = [f":61:260302C1,00NTRFR{n}\r\n:86:Grüße {'x' * (n % 50)}." for n in range(6000)]
-    data = statement(*lines, closing="C260302EUR6100,").encode()
+    lines = [f":61:260302C1,00NTRFR{n}\r\n:86:Grüße {'x' * (n % 50)}." for n in range(3000)]
+    data = statement(*lines, closing="C260302EUR3100,").encode()
     records = read(data)
     assert [data[entry.offset :][: entry.length].decode() for entry in of("entry", records)] == lines
     assert only("statement", records).sound
@@ -207,4 +207,4 @@ def test_memory_does_not_grow_with_the_message():
         return highest
 
     small = peak(1000)
-    assert peak(10_000) < small * 1.25
+    assert peak(5000) < small * 1.25

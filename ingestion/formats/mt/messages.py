@@ -13,8 +13,9 @@ from ingestion.formats.mt.framing import Frame
 from ingestion.formats.mt.reading import Reading
 from ingestion.formats.mt.statements import read_statement
 from ingestion.formats.mt.transfers import read_confirmation, read_recall, read_transfer
-from ingestion.formats.mt.window import EBCDIC_PAGES, Window
+from ingestion.formats.mt.window import Window
 from ingestion.formats.options import Options
+from ingestion.formats.positional import EBCDIC_PAGES
 from ingestion.formats.reasons import Reason, Undecodable
 from ingestion.formats.records import Message, Receipt, Record
 from ingestion.formats.text import choose_encoding

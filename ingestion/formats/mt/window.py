@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from functools import cache
 from typing import BinaryIO, NamedTuple
 
-# Letters, digits and the marks that frame a message are the same in all three.
-EBCDIC_PAGES = ("cp037", "cp500", "cp1047")
+from ingestion.formats.positional import EBCDIC_PAGES
+
+# Letters, digits and the marks that frame a message are the same in every EBCDIC page.
 EBCDIC_STARTS = ("{1:".encode("cp037"), ":20:".encode("cp037"))
 
 PIECE_BYTES = 128 * 1024
