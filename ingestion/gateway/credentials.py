@@ -5,9 +5,9 @@ import io
 import re
 from contextlib import suppress
 
-import environ
 import paramiko
 from django.core.exceptions import ValidationError
+from environ.fileaware_mapping import FileAwareMapping
 from paramiko.pkey import UnknownKeyType
 
 # Whoever edits a server also chooses its host. With a free choice of name, they could have any secret sent there.
@@ -27,7 +27,8 @@ def read_secret(name: str) -> paramiko.PKey | str:
     """The private key or password in the variable `name`, or in the file that `name`_FILE points to."""
     validate_secret_variable(name)
     try:
-        secret = environ.FileAwareEnv().ENVIRON.get(name, "").rstrip("\r\n")
+        # Read afresh each time, so that a rotated secret needs no restart.
+        secret = FileAwareMapping(cache=False).get(name, "").rstrip("\r\n")
     except (OSError, UnicodeError) as error:
         raise ValidationError(f"The file that {name}_FILE names can't be read.") from error
     if not secret:

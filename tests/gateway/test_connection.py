@@ -68,10 +68,12 @@ def test_a_server_cannot_be_pointed_at_an_unrelated_secret(server, problems, nam
         server.row.full_clean()
 
 
-def test_a_password_can_come_from_a_file(server, problems, tmp_path, monkeypatch):
-    (tmp_path / "secret").write_text(server.password + "\n")
+def test_a_password_can_come_from_a_file_and_be_rotated_there(server, problems, tmp_path, monkeypatch):
+    (tmp_path / "secret").write_text("the old one")
     monkeypatch.setenv("RECON_AUTOCLIENT_PASSWORD_LONDON_FILE", str(tmp_path / "secret"))
-    assert problems(secret_variable="RECON_AUTOCLIENT_PASSWORD_LONDON") == ""
+    assert "refused" in problems(secret_variable="RECON_AUTOCLIENT_PASSWORD_LONDON")
+    (tmp_path / "secret").write_text(server.password + "\n")
+    assert problems() == ""
 
 
 @pytest.mark.parametrize(
