@@ -5,7 +5,7 @@ and then all but the last entry are pruned. Any fault refuses the whole Document
 """
 
 import hashlib
-from collections.abc import Iterator
+import re
 
 from lxml import etree
 
@@ -18,6 +18,7 @@ from ingestion.formats.iso20022.investigations import RecallReader, ResolutionRe
 from ingestion.formats.iso20022.parser import Landmark, Parser
 from ingestion.formats.iso20022.payments import InitiationReader, ReturnReader, TransferReader
 from ingestion.formats.iso20022.reader import Context, Reader
+from ingestion.formats.iso20022.shapes import read_by_shape
 from ingestion.formats.iso20022.statements import OWNER, NotificationReader, ReportReader, StatementReader
 from ingestion.formats.iso20022.tree import Element, canonical, inside, name_of, path_of, qualifier_of
 from ingestion.formats.iso20022.values import bic
@@ -39,6 +40,7 @@ HANDLED_TYPES: dict[str, tuple[str, type[Reader]]] = {
 }
 _TYPE_OF_BODY = {body: message_type for message_type, (body, _) in HANDLED_TYPES.items()}
 _MONEY = ("Amt", "Ccy", "CdtDbtInd", "RvslInd", "CtrlSum")
+_FEBRUARY_30 = re.compile(r"[0-9]{4}-02-(?:29|30)")
 _DUPLICATE_FLAG = "CpyDplctInd"
 # What surrounds the entries is validated again with each lot of them.
 _SURROUNDING_ELEMENTS = 20_000
@@ -98,13 +100,12 @@ class Document:
             return []
         if not self._started:
             self._start()
-        self._validate()
-        records = list(self._records())
+        records = self._records(valid=self._validate())
         if whole:
             records += self._close()
-        else:
-            self._prune()
         self._waiting = []
+        if not whole:
+            self._prune()
         self._parser.release()
         return records
 
@@ -132,18 +133,24 @@ class Document:
             raise self._refusal(reason, detail, self.element)
         self.warnings.add(reason.name, f"{detail}, so it was read without one")
 
-    def _validate(self) -> None:
+    def _validate(self) -> bool:
         violations = self._schema.violations(self.element) if self._schema else []
         for violation in violations:
             element = violation.element
             # A sound amount that is only misplaced among an entry's details books nothing.
             harmless = violation.misplaced and inside(element, "NtryDtls") is not None
             in_money = name_of(element).endswith(_MONEY) and not harmless
+            # The dates' own reader decides on these, and leaves the warning.
+            february_30 = not violation.misplaced and _FEBRUARY_30.fullmatch(element.text or "")
+            if february_30 and Tolerance.FEBRUARY_30 in self.profile.tolerances:
+                continue
             if in_money or Tolerance.XSD_VIOLATIONS not in self.profile.tolerances:
                 raise self._refusal(Reason.SCHEMA_VIOLATION, violation.message, element)
             self.warnings.add("XSD_VIOLATION", f"{path_of(element)}: {violation.message}")
         if violations or (self.handled and self._schema is None):
             self._check_without_schema()
+            return False
+        return True
 
     def _check_without_schema(self) -> None:
         """A validator skips the rest of an element after a fault in it. These faults could hide or change money."""
@@ -163,24 +170,29 @@ class Document:
                 if self._is_group(holder) or (level is not None and self._is_group(level)):
                     raise self._refusal(Reason.SCHEMA_VIOLATION, "A credit or debit stands outside any Ntry", element)
 
-    def _records(self) -> Iterator[Record]:
+    def _records(self, *, valid: bool) -> list[Record]:
         reader, streamed = self._reader, (self._reader.item, self._reader.group)
-        for element, (offset, length) in self._waiting:
+        layout, qualifier = reader.layout, self._qualifier
+        records: list[Record] = []
+        for element, (offset, length, source) in self._waiting:
             try:
-                if self._is_item(element):
-                    self._enter(element.getparent())
-                    yield reader.read_item(element, offset, length)
-                    self._hash.update(canonical(element, self._namespace))
+                # In a valid document, a plain entry of the current group needs no further look.
+                if (valid and source and element.getparent() is self._group) or self._enters_item(element):
+                    read = valid and source and read_by_shape(source, element, layout, qualifier)
+                    fields, content = read or (layout.read(element, qualifier), canonical(element, self._namespace))
+                    records.append(reader.read_item(fields, offset, length))
+                    self._hash.update(content)
                     self._read_items.append(element)
                 elif self._is_group(element):
                     self._enter(element)
-                    yield from reader.close_group(element, offset, length)
+                    records += reader.close_group(element, offset, length)
                     self._hash_children(element, but=self._item_tag)
                     self._read_groups.append(element)
                 elif name_of(element) in streamed and inside(element, "Envlp") is None:
                     raise Undecodable(Reason.SCHEMA_VIOLATION, f"This {name_of(element)} is out of place")
             except Undecodable as error:
                 raise self._parser.point_at(element, error) from None
+        return records
 
     def _close(self) -> list[Record]:
         try:
@@ -199,6 +211,11 @@ class Document:
             return False
         parent = element.getparent()
         return parent is self._group or (parent is not None and self._is_group(parent))
+
+    def _enters_item(self, element: Element) -> bool:
+        if is_item := self._is_item(element):
+            self._enter(element.getparent())
+        return is_item
 
     def _is_group(self, element: Element) -> bool:
         return element.tag == self._group_tag and element.getparent() is self._body

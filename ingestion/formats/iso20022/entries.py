@@ -4,6 +4,8 @@ A batch keeps its parts in `details`, and borrows no reference, UETR or counterp
 """
 
 from datetime import date
+from decimal import Decimal
+from typing import Any, NamedTuple
 
 from banks.profile import Tolerance
 from ingestion.formats.iso20022.reader import ACCOUNT, BIC, NAME, REASON, REMITTANCE, paths
@@ -62,6 +64,24 @@ _DEBTOR = ("debtor", "debtor_account", "debtor_bic")
 _CREDITOR = ("creditor", "creditor_account", "creditor_bic")
 _RETURN_CODES = ("/RRTN", "/UPDD")
 _NO_PART: Fields = {}
+_BOOKING_FIELDS = ("direction", "reversal", "status", "booking_date", "value_date", "code", "own_code")
+_BOOKINGS = 256
+_FURTHER_REFERENCES = {"instruction_id", "other_ids", "batch_id", "batch_message_id"}
+_RARE = {"return_reason", *_AMOUNTS}
+# What Entry(**fields) runs, without copying the fields twice on the way.
+_validated = Entry.__pydantic_validator__.validate_python
+
+
+class _Booking(NamedTuple):
+    """What most entries of a statement share with many others, so that it is worked out once."""
+
+    side: Direction
+    inverted: bool
+    # A reversal or a return.
+    undoes: bool
+    undated: bool
+    # Fields of the entry, as they go into it.
+    fields: dict[str, Any]
 
 
 class Entries:
@@ -69,64 +89,82 @@ class Entries:
 
     def __init__(self, values: Values, *, version: str, account: str, created: str | None) -> None:
         self._values, self._version, self._account, self._created = values, version, account, created
+        self._bookings: dict[tuple[str | None, ...], _Booking] = {}
 
     def build(self, fields: Fields, offset: int, length: int) -> Entry:
         values, get = self._values, fields.get
         amount, currency = money(get("amount"))
-        reversal = "reversal" in fields and _reversal(fields["reversal"])
-        inverted = reversal and values.profile.invert_reversals
-        side = self._side(get("direction"), inverted)
-        status = _STATUSES.get(get("status", "")) or self._unusual_status(get("status"))
-        code = values.text(fields["code"].replace(REPEAT, "/") if "code" in fields else get("own_code"))
-        undoes = reversal or code.endswith(_RETURN_CODES)
-
+        key = tuple(map(get, _BOOKING_FIELDS))
+        booking = self._bookings.get(key) or self._book(key, fields)
         parts = get("parts", ())
         whole = len(parts) == 1 and ("batch_size" not in fields or count(fields["batch_size"]) == 1)
         part = parts[0] if whole else _NO_PART
-        details: tuple[Detail, ...] = ()
-        if not whole or self._differs(part, fields["amount"]):
-            details = tuple(self._detail(each, side, undoes, inverted) for each in parts)
 
-        booking_date, value_date = values.date(get("booking_date")), values.date(get("value_date"))
-        if booking_date is None and value_date is None:
-            value_date = values.date(part.get("settlement_date"))
-            booking_date = None if value_date else self._report_date(status)
-        reference, other_references = self._references(part, fields)
-        counterparty, counterparty_account, counterparty_bic = self._counterparty(part, side, undoes)
-        return Entry(
-            source_format=SOURCE_FORMAT,
-            format_version=self._version,
-            offset=offset,
-            length=length,
-            account=self._account,
-            amount=amount,
-            currency=currency,
-            direction=side,
-            status=status,
-            reversal=reversal,
-            value_date=value_date,
-            booking_date=booking_date,
-            reference=reference,
-            bank_reference=values.reference(get("bank_reference")) or values.reference(part.get("bank_reference")),
-            uetr=values.text(part["uetr"]).lower() if "uetr" in part else "",
-            counterparty=counterparty,
-            remittance=values.text(part.get("remittance") or part.get("note") or get("note")),
-            details=details,
-            other_references=other_references,
-            counterparty_account=counterparty_account,
-            counterparty_bic=counterparty_bic,
-            transaction_code=code,
-            return_reason=values.text(part["return_reason"]) if "return_reason" in part else "",
-            instructed=values.side_amount(get("instructed") or part.get("instructed")),
-            charges=self._charges(fields) or self._charges(part),
-            booking_time=fields["booking_date"].strip() if "T" in get("booking_date", "") else "",
+        entry = booking.fields.copy()
+        entry["offset"], entry["length"], entry["amount"], entry["currency"] = offset, length, amount, currency
+        entry["bank_reference"] = values.reference(get("bank_reference")) or values.reference(
+            part.get("bank_reference")
         )
+        entry["remittance"] = values.text(part.get("remittance") or part.get("note") or get("note"))
+        entry["reference"] = values.reference(part.get("end_to_end_id"))
+        if part:
+            name, account, agent = self._counterparty(part, booking.side, booking.undoes)
+            entry["counterparty"] = values.name(part.get(name))
+            if account in part:
+                entry["counterparty_account"] = values.text(part[account])
+            if agent in part:
+                entry["counterparty_bic"] = bic(part[agent])
+            if "uetr" in part:
+                entry["uetr"] = values.text(part["uetr"]).lower()
+        if not (_FURTHER_REFERENCES.isdisjoint(part) and _FURTHER_REFERENCES.isdisjoint(fields)):
+            entry["reference"], entry["other_references"] = self._references(entry["reference"], part, fields)
+        if not (_RARE.isdisjoint(part) and _RARE.isdisjoint(fields)):
+            entry["return_reason"] = values.text(part.get("return_reason"))
+            entry["instructed"] = values.side_amount(get("instructed") or part.get("instructed"))
+            entry["charges"] = self._charges(fields) or self._charges(part)
+        own = part.get("amount") or part.get("transaction_amount")
+        # An only part is kept where it has an amount of its own, such as the one before charges.
+        if not whole or (own and own != fields["amount"] and not _equal(values.side_amount(own), amount, currency)):
+            entry["details"] = tuple(self._detail(each, booking) for each in parts)
+        if booking.undated:
+            entry["value_date"] = settled = values.date(part.get("settlement_date"))
+            entry["booking_date"] = None if settled else self._report_date(entry.get("status", "booked"))
+        return _validated(entry)
 
-    def _detail(self, part: Fields, entry_side: Direction, undoes: bool, inverted: bool) -> Detail:
+    def _book(self, key: tuple[str | None, ...], fields: Fields) -> _Booking:
+        values, get = self._values, fields.get
+        reversal = "reversal" in fields and _reversal(fields["reversal"])
+        inverted = reversal and values.profile.invert_reversals
+        side = self._side(get("direction"), inverted)
+        code = values.text(fields["code"].replace(REPEAT, "/") if "code" in fields else get("own_code"))
+        booking_date, value_date = values.date(get("booking_date")), values.date(get("value_date"))
+        shared: dict[str, Any] = {
+            "source_format": SOURCE_FORMAT,
+            "format_version": self._version,
+            "account": self._account,
+            "direction": side,
+            "value_date": value_date,
+            "booking_date": booking_date,
+            "transaction_code": code,
+        }
+        # Fields that keep their default are left out, which spares their validation.
+        if (status := self._status(get("status"))) != "booked":
+            shared["status"] = status
+        if reversal:
+            shared["reversal"] = True
+        if "T" in get("booking_date", ""):
+            shared["booking_time"] = fields["booking_date"].strip()
+        if len(self._bookings) >= _BOOKINGS:
+            self._bookings.clear()
+        undoes = reversal or code.endswith(_RETURN_CODES)
+        booking = self._bookings[key] = _Booking(side, inverted, undoes, not (booking_date or value_date), shared)
+        return booking
+
+    def _detail(self, part: Fields, booking: _Booking) -> Detail:
         values = self._values
         own = values.side_amount(part.get("amount") or part.get("transaction_amount"))
-        side = self._side(part["direction"], inverted) if "direction" in part else None
-        counterparty, counterparty_account, _ = self._counterparty(part, side or entry_side, undoes)
+        side = self._side(part["direction"], booking.inverted) if "direction" in part else None
+        name, account, _ = self._counterparty(part, side or booking.side, booking.undoes)
         return Detail(
             amount=own.amount if own else None,
             currency=own.currency if own else "",
@@ -134,18 +172,13 @@ class Entries:
             reference=values.reference(part.get("end_to_end_id")) or values.reference(part.get("instruction_id")),
             bank_reference=values.reference(part.get("bank_reference")),
             uetr=values.text(part.get("uetr")).lower(),
-            counterparty=counterparty,
-            counterparty_account=counterparty_account,
+            counterparty=values.name(part.get(name)),
+            counterparty_account=values.text(part.get(account)),
             remittance=values.text(part.get("remittance") or part.get("note")),
             instructed=values.side_amount(part.get("instructed")),
             charges=self._charges(part),
             return_reason=values.text(part.get("return_reason")),
         )
-
-    def _differs(self, part: Fields, booked: str) -> bool:
-        """Whether an only part has an amount of its own, such as the one before charges."""
-        own = part.get("amount") or part.get("transaction_amount")
-        return own not in (None, booked) and self._values.side_amount(own) != self._values.side_amount(booked)
 
     def _side(self, written: str | None, inverted: bool) -> Direction:
         # CdtDbtInd is the real movement even on a reversal, unless the profile says that this bank differs.
@@ -154,10 +187,9 @@ class Entries:
         self._values.warnings.add("REVERSAL_INVERTED", "Reversals were turned round, as the bank's profile says")
         return _OPPOSITE[direction(written)]
 
-    def _references(self, part: Fields, entry: Fields) -> tuple[str, tuple[str, ...]]:
+    def _references(self, reference: str, part: Fields, entry: Fields) -> tuple[str, tuple[str, ...]]:
         """The owner's reference, and the others that an MT twin might carry in its place."""
         clean = self._values.reference
-        reference = clean(part.get("end_to_end_id"))
         others = [clean(other) for other in part["other_ids"].split(REPEAT)] if "other_ids" in part else []
         if "instruction_id" in part:
             others.insert(0, clean(part["instruction_id"]))
@@ -170,24 +202,20 @@ class Entries:
         return reference, tuple(dict.fromkeys(o for o in others if o and o != reference)) if others else ()
 
     def _counterparty(self, part: Fields, side: Direction, undoes: bool) -> tuple[str, str, str]:
-        """Name, account and BIC. On a reversal or return the parties keep the roles they had in the original."""
-        if not part:
-            return "", "", ""
+        """The fields with its name, account and BIC. On a reversal or return the parties keep their first roles."""
         undoes = undoes or "return_reason" in part
         party, other = (_DEBTOR, _CREDITOR) if (side == "credit") != undoes else (_CREDITOR, _DEBTOR)
         # Some banks swap the roles instead. Our own account among the parties gives that away.
         if undoes and part.get(other[1]) != self._account:
             absent = party[0] not in part and party[1] not in part
             party = other if absent or part.get(party[1]) == self._account else party
-        name, account, agent = party
-        values = self._values
-        return values.name(part.get(name)), values.text(part.get(account)), bic(part[agent]) if agent in part else ""
+        return party
 
     def _charges(self, fields: Fields) -> tuple[Money, ...]:
         written = fields.get("charges") or fields.get("total_charges")
         return self._values.side_amounts(written) if written else ()
 
-    def _unusual_status(self, written: str | None) -> Status:
+    def _status(self, written: str | None) -> Status:
         if not written or REPEAT in written:
             raise Undecodable(Reason.MISSING_FIELD, "The entry has no single status")
         if known := _STATUSES.get(written.strip()):
@@ -203,6 +231,10 @@ class Entries:
             raise Undecodable(Reason.MISSING_FIELD, "The entry has neither a booking date nor a value date")
         values.warnings.add("UNDATED_ENTRIES", f"Entries with no date were given their report's, {created}")
         return created
+
+
+def _equal(own: Money | None, amount: Decimal, currency: str) -> bool:
+    return own is not None and (own.amount, own.currency) == (amount, currency)
 
 
 def _reversal(written: str) -> bool:

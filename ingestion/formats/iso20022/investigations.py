@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ingestion.formats.iso20022.reader import BIC, REASON, Reader, either, paths
+from ingestion.formats.iso20022.scanner import Span
 from ingestion.formats.iso20022.tree import Element, Fields, Layout
 from ingestion.formats.iso20022.values import SOURCE_FORMAT, bic, first, money
 from ingestion.formats.records import Recall, Record, Resolution
@@ -45,11 +46,11 @@ _ORIGINAL_GROUPS = ("OrgnlGrpInfAndCxl", "OrgnlGrpInfAndSts")
 
 
 class _InvestigationReader(Reader):
-    def close(self, spans: Mapping[Element, tuple[int, int]]) -> Iterable[Record]:
+    def close(self, spans: Mapping[Element, Span]) -> Iterable[Record]:
         whole = spans[self.body.getparent()]  # type: ignore[index]
         text, reference = self.values.text, self.values.reference
         for element, fields in self._innermost(self.body, {}):
-            offset, length = spans.get(element, whole)
+            offset, length, _ = spans.get(element, whole)
             yield self._record(
                 fields,
                 source_format=SOURCE_FORMAT,

@@ -28,6 +28,8 @@ from ingestion.formats.reasons import Reason, Undecodable
 from ingestion.formats.records import Message, Record
 
 _MONEY = ("Ntry", "CdtTrfTxInf", "TxInf")
+# A message up to this size yields nothing before it is accepted.
+_HELD_BYTES = 128 * 1024
 _UETR = re.compile(r"\{121:([0-9a-fA-F-]{36})\}")
 
 
@@ -44,7 +46,7 @@ class Draft:
     handled: bool = True
     # Decodes the MT message that a DataPDU carries, given its byte range.
     mt: Callable[..., Iterator[Record]] | None = None
-    # Those not yet yielded. A message that fits in one piece yields nothing before it is accepted.
+    # Those not yet yielded.
     records: list[Record] = field(default_factory=list)
     warnings: Warnings = field(default_factory=Warnings)
     error: Undecodable | None = None
@@ -120,7 +122,7 @@ class Messages:
         yield from self._draft.close(self._stream, self._frame_end or self._scanner.end)
 
     def _take(self, landmarks: list[Landmark], parser: Parser) -> Iterator[Record]:
-        last, (offset, length) = landmarks[-1]
+        last, (offset, length, _) = landmarks[-1]
         if self._document is None and (element := _document_around(last)) is not None:
             yield from self._begin()
             self._open(element, parser)
@@ -172,7 +174,7 @@ class Messages:
 
     def _read(self, document: Document, landmarks: list[Landmark], parser: Parser) -> Iterator[Record]:
         draft = self._draft
-        last, (offset, length) = landmarks[-1]
+        last, (offset, length, _) = landmarks[-1]
         if draft.error is None:
             try:
                 draft.records += document.read(landmarks)
@@ -182,7 +184,7 @@ class Messages:
             draft.content_hash, draft.end, self._document = document.content_hash, offset + length, None
         if draft.error or draft.end is not None:
             _discard(last, parser)
-        else:
+        elif offset - draft.offset > _HELD_BYTES:
             yield from draft.records
             draft.records = []
 

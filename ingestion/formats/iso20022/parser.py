@@ -5,13 +5,13 @@ from typing import TypeAlias
 from lxml import etree
 
 from ingestion.formats import limits
-from ingestion.formats.iso20022.scanner import LANDMARKS, Piece, too_deep, too_large
+from ingestion.formats.iso20022.scanner import LANDMARKS, Piece, Span, too_deep, too_large
 from ingestion.formats.iso20022.tree import Element, path_of
 from ingestion.formats.reasons import Reason, Undecodable
 from ingestion.formats.text import to_text
 
-# A closed element, with its offset and length in the file.
-Landmark: TypeAlias = tuple[Element, tuple[int, int]]
+# A closed element, and where it lies in the file.
+Landmark: TypeAlias = tuple[Element, Span]
 
 # libxml2 refuses to look ahead by more than 10 MB.
 _FEED_BYTES = limits.MIB

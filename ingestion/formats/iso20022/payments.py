@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import ClassVar
 
 from ingestion.formats.iso20022.reader import ACCOUNT, NAME, REASON, REMITTANCE, Context, Reader, either, paths
+from ingestion.formats.iso20022.scanner import Span
 from ingestion.formats.iso20022.tree import Element, Fields, Layout
 from ingestion.formats.iso20022.values import SOURCE_FORMAT, count, first, money, total
 from ingestion.formats.reasons import Reason, Undecodable
@@ -74,15 +74,15 @@ def _mismatch(detail: str) -> Undecodable:
 
 class TransferReader(Reader):
     item = "CdtTrfTxInf"
-    layout: ClassVar[Layout] = _TRANSFER
+    layout = _TRANSFER
 
     def __init__(self, body: Element, context: Context) -> None:
         super().__init__(body, context)
         self._header = self._shared = _HEADER.read(body, context.qualifier)
         self._message, self._batch = _Control(), _Control()
 
-    def read_item(self, item: Element, offset: int, length: int) -> Record:
-        fields, values = self._shared | self.layout.read(item, self.context.qualifier), self.values
+    def read_item(self, fields: Fields, offset: int, length: int) -> Record:
+        fields, values = self._shared | fields, self.values
         amount, currency = money(fields.get("amount"))
         for control in (self._message, self._batch):
             control.count += 1
@@ -105,7 +105,7 @@ class TransferReader(Reader):
             return_reason=values.text(first(fields.get("return_reason", ""))),
         )
 
-    def close(self, spans: Mapping[Element, tuple[int, int]]) -> Iterable[Record]:
+    def close(self, spans: Mapping[Element, Span]) -> Iterable[Record]:
         if "count" not in self._header:
             raise Undecodable(Reason.MISSING_FIELD, "GrpHdr has no NbOfTxs")
         self._message.check(self._header, "The message")

@@ -6,7 +6,8 @@ from typing import ClassVar
 
 from banks.profile import Profile
 from ingestion.formats.fields import Warnings
-from ingestion.formats.iso20022.tree import Element, Fields
+from ingestion.formats.iso20022.scanner import Span
+from ingestion.formats.iso20022.tree import Element, Fields, Layout
 from ingestion.formats.iso20022.values import Values
 from ingestion.formats.options import Options
 from ingestion.formats.records import Record
@@ -44,6 +45,8 @@ class Reader:
 
     group: ClassVar[str] = ""
     item: ClassVar[str] = ""
+    # What to take from an item.
+    layout: ClassVar[Layout] = Layout()
 
     def __init__(self, body: Element, context: Context) -> None:
         self.body, self.context = body, context
@@ -52,13 +55,13 @@ class Reader:
     def open_group(self, group: Element) -> None:
         """Called once all that precedes the group's first item is there."""
 
-    def read_item(self, item: Element, offset: int, length: int) -> Record:
+    def read_item(self, fields: Fields, offset: int, length: int) -> Record:
         raise NotImplementedError
 
     def close_group(self, group: Element, offset: int, length: int) -> Iterable[Record]:
         return ()
 
-    def close(self, spans: Mapping[Element, tuple[int, int]]) -> Iterable[Record]:
+    def close(self, spans: Mapping[Element, Span]) -> Iterable[Record]:
         """`spans` has the offset and length of the Document, and of every landmark where nothing streams."""
         return ()
 

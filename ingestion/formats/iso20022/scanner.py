@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 from ingestion.formats import limits
 from ingestion.formats.reasons import Reason, Undecodable
@@ -18,8 +18,11 @@ from ingestion.formats.reasons import Reason, Undecodable
 _MESSAGES = (b"Document", b"DataPDU")
 LANDMARKS = (*_MESSAGES, b"Ntry", b"Stmt", b"Rpt", b"Ntfctn", b"PmtInf", b"CdtTrfTxInf", b"TxInf", b"TxInfAndSts")
 
-_FIRST_READ = 16 * 1024
-_USUAL_READ = 128 * 1024
+# The offset and length in the file; and the XML of an entry that has no comment, CDATA or wildcard content.
+Span: TypeAlias = tuple[int, int, bytes]
+
+# Small enough that a piece's tree stays in the processor's cache.
+_READ_BYTES = 48 * 1024
 _NAME = rb"[^\s<>/:!?]+"
 _ATTRIBUTES = rb"""(?:\s[^<>"']*(?:(?:"[^"<]*"|'[^'<]*')[^<>"']*)*|/?)"""
 _AFTER_ROOT = re.compile(rb"\s*(?:(?:<!--.*?-->|<\?(?!xml\s).*?\?>)\s*){0,1000}", re.DOTALL)
@@ -42,8 +45,8 @@ class Piece:
     offset: int
     # Counted from the start of this XML text.
     line: int
-    # The file offset and length of each landmark that closes in this piece, in that order.
-    spans: list[tuple[int, int]]
+    # Of each landmark that closes in this piece, in that order.
+    spans: list[Span]
 
     def place(self, index: int) -> tuple[int, int]:
         """The file offset and the line of a position in `xml`."""
@@ -79,18 +82,20 @@ class Scanner:
         self._buffer = b""
         # A position in the buffer, and its offset in the file.
         self._index, self._offset = 0, start
+        # Up to this position the buffer has nothing that could hide or fake an entry's end tag.
+        self._plain_to = 0
 
     def pieces(self) -> Iterator[Piece]:
         pattern = _markup(_NAME)
         opened: list[tuple[bytes, int]] = []
-        spans: list[tuple[int, int]] = []
+        spans: list[Span] = []
         offset, line, position = self.start, 1, 0
         while True:
             more = self._read()
             buffer = self._buffer
             # No tag holds a "<", so all that lies before the last one is whole.
             stop = max(buffer.rfind(b"<"), position) if more else len(buffer)
-            begin = cut = 0
+            begin = cut = self._plain_to = 0
             cut_offset = offset
             while found := pattern.search(buffer, position, stop):
                 closing, name, _ = found.groups()
@@ -99,6 +104,9 @@ class Scanner:
                     break
                 position = found.end()
                 if name is None:
+                    continue
+                if name == b"Ntry" and opened and (end := self._plain_entries(found, spans)):
+                    cut, cut_offset, position = end, self._offset, end
                     continue
                 if not closing:
                     opened.append((name, self._offset_of(found.start())))
@@ -113,7 +121,7 @@ class Scanner:
                 if start is None:
                     continue
                 cut, cut_offset = position, self._offset_of(position)
-                spans.append((start, cut_offset - start))
+                spans.append((start, cut_offset - start, b""))
                 if not opened:
                     self.end = cut_offset
                     self.next = self._after_root(cut, more)
@@ -131,6 +139,26 @@ class Scanner:
                 detail = "The XML ends before its root element is closed"
                 raise self._bad_byte or Undecodable(Reason.TRUNCATED, detail, offset=self._limit - 1)
             self._buffer, self._index, position = buffer[cut:], self._index - cut, max(stop, position) - cut
+
+    def _plain_entries(self, found: re.Match[bytes], spans: list[Span]) -> int:
+        """Skips from end tag to end tag along a run of entries, and says where it stopped; 0 if it took none."""
+        buffer, start_tag, start, end = self._buffer, found[0], found.start(), 0
+        if found[1] or not start_tag.endswith(b"Ntry>"):
+            return 0
+        end_tag, find = b"</" + start_tag[1:], buffer.find
+        if self._plain_to <= start:
+            self._plain_to = _first_of((b"<!", b"<?", b"Envlp"), buffer, start)
+        while (closing := find(end_tag, start, self._plain_to)) >= 0:
+            following = find(start_tag, start + 1)
+            if 0 <= following < closing:
+                break
+            end = closing + len(end_tag)
+            offset = self._offset_of(start)
+            spans.append((offset, self._offset_of(end) - offset, buffer[start:end]))
+            if following < 0 or find(b"<", end) != following:
+                break
+            start = following
+        return end
 
     def _passes(self, found: re.Match[bytes]) -> bool:
         """For markup that is no tag: whether it is a whole comment, CDATA section or instruction."""
@@ -170,7 +198,7 @@ class Scanner:
         if self._read_to - self.start > limits.MESSAGE_BYTES:
             raise Undecodable(Reason.LIMIT_EXCEEDED, f"The XML is over {limits.MESSAGE_BYTES // limits.MIB} MiB")
         # Reads grow with the buffer, which keeps the rescanning of a huge comment linear.
-        size = max(_USUAL_READ if self._read_to > self.start else _FIRST_READ, len(self._buffer) // 4)
+        size = max(_READ_BYTES, len(self._buffer) // 4)
         self._stream.seek(self._read_to)
         raw = self._stream.read(min(size, self._limit - self._read_to))
         self._read_to += len(raw)
@@ -186,6 +214,15 @@ class Scanner:
             offset = self._read_to - len(error.object) + error.start
             self._bad_byte = Undecodable(Reason.BAD_ENCODING, detail, offset=offset)
             return error.object[: error.start].decode(self.encoding).encode()
+
+
+def _first_of(signs: tuple[bytes, ...], buffer: bytes, start: int) -> int:
+    stop = start + 2 * _READ_BYTES
+    for sign in signs:
+        # Looking for one byte is many times faster than for several, and often settles it.
+        if buffer.find(sign[1:2], start, stop) >= 0 and (found := buffer.find(sign, start, stop)) >= 0:
+            stop = found
+    return stop
 
 
 def _close(opened: list[tuple[bytes, int]], name: bytes) -> int | None:

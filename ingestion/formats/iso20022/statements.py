@@ -50,6 +50,7 @@ class _Tally:
 class StatementReader(Reader):
     group = "Stmt"
     item = "Ntry"
+    layout = ENTRY
     intraday = False
 
     def __init__(self, body: Element, context: Context) -> None:
@@ -72,8 +73,8 @@ class StatementReader(Reader):
         # By direction, and by whether they are booked.
         self._tallies = {(side, booked): _Tally() for side in ("credit", "debit") for booked in (True, False)}
 
-    def read_item(self, item: Element, offset: int, length: int) -> Record:
-        entry = self._entries.build(ENTRY.read(item, self.context.qualifier), offset, length)
+    def read_item(self, fields: Fields, offset: int, length: int) -> Record:
+        entry = self._entries.build(fields, offset, length)
         if entry.currency != self._currency:
             self._meet_currency(entry.currency)
         tally = self._tallies[entry.direction, entry.status == "booked"]

@@ -4,10 +4,8 @@ Money and dates are checked here as well as by the schema, because a profile may
 """
 
 import re
-from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
-from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from banks.profile import Profile
@@ -80,14 +78,6 @@ def first(written: str) -> str:
     return written.partition(REPEAT)[0]
 
 
-@lru_cache(maxsize=1024)
-def _plain_date(written: str) -> date | None:
-    with suppress(ValueError):
-        if len(written) == 10 and _DATE.fullmatch(written):
-            return date.fromisoformat(written)
-    return None
-
-
 class Values:
     """The conversions that depend on the bank's profile, or may leave a warning."""
 
@@ -102,14 +92,12 @@ class Values:
         return self._cleaner.name(written.replace(REPEAT, " ")) if written else ""
 
     def reference(self, written: str | None) -> str:
-        return real_reference(self.text(written)) if written else ""
+        return real_reference(self._cleaner.text(written.replace(REPEAT, " "))) if written else ""
 
     def date(self, written: str | None) -> date | None:
         """A date as written. A timestamp with an offset is first moved to the profile's time zone, if it has one."""
         if written is None:
             return None
-        if plain := _plain_date(written):
-            return plain
         found = _DATE.fullmatch(written.strip())
         if found is None:
             raise Undecodable(Reason.INVALID_DATE, f"{written[:40]!r} is not a date")
