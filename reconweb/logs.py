@@ -17,6 +17,8 @@ from django.http import HttpRequest, HttpResponse
 log = logging.getLogger(__name__)
 
 OURS = {"reconweb", "treasury", "exceptions", "reconciliation", "ingestion", "ui", "banks", "outbox", "access"}
+# Any other attribute of a record came from `extra`. Another formatter may have added the last two.
+NOT_EXTRA = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 HIDDEN = "[hidden]"
 LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
 QUERY_STRING = re.compile(r"\?[^\s'\"]+")
@@ -32,14 +34,19 @@ class Formatter(logging.Formatter):
         ours = record.name.partition(".")[0] in OURS
         arguments = record.args if isinstance(record.args, tuple) else ()
         safe = logging.makeLogRecord({"msg": _safe(record.msg, True), "args": tuple(_safe(a, ours) for a in arguments)})
+        try:
+            message = safe.getMessage()
+        except (TypeError, ValueError):
+            # Left to itself, logging would print the arguments as they are.
+            message = str(safe.msg)
         line: dict[str, Any] = {
             "level": record.levelname,
             "logger": record.name,
             "pid": record.process,
-            "message": IBAN.sub(HIDDEN, without_secrets(safe.getMessage())),
+            "message": IBAN.sub(HIDDEN, without_secrets(message)),
         }
         if ours:
-            line |= {key: _safe(value, True) for key, value in vars(record).items() if key not in vars(safe)}
+            line |= {key: _safe(value, True) for key, value in vars(record).items() if key not in NOT_EXTRA}
         if record.exc_info and record.exc_info[1]:
             line["exception"] = list(_chain(record.exc_info[1]))
         stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(record.created))

@@ -1,7 +1,7 @@
 from django.contrib import admin
 from django.urls import include, path
 
-from reconweb import probes
+from reconweb import probes, system_page
 from reconweb.audit_log import AuditLog
 
 urlpatterns = [
@@ -9,5 +9,9 @@ urlpatterns = [
     path("audit", AuditLog.as_view(), name="audit_log"),
     path("healthz", probes.healthz, name="healthz"),
     path("readyz", probes.readyz, name="readyz"),
+    path("metrics", probes.metrics, name="metrics"),
+    path("system", system_page.system, name="system"),
+    path("system/outbox/retry", system_page.retry_all, name="retry_all_messages"),
+    path("system/outbox/<int:pk>/retry", system_page.retry, name="retry_message"),
     path("admin/", admin.site.urls),
 ]

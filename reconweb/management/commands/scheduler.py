@@ -7,6 +7,7 @@ from reconweb.models import Heartbeat
 from reconweb.runtime.heartbeat import beating
 from reconweb.runtime.queues import enqueue
 from reconweb.runtime.scheduler import schedule
+from reconweb.watchdog import watching
 
 
 class Command(BaseCommand):
@@ -16,5 +17,5 @@ class Command(BaseCommand):
     def handle(self, **options: Any) -> None:
         if not settings.REDIS_URL:
             raise CommandError("Set REDIS_URL. Without Redis, `worker` schedules the jobs itself.")
-        with beating(Heartbeat.SCHEDULER):
+        with beating(Heartbeat.SCHEDULER), watching():
             schedule(enqueue)

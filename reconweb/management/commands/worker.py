@@ -1,4 +1,5 @@
 from argparse import ArgumentParser, ArgumentTypeError
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from reconweb.runtime import queues
 from reconweb.runtime.heartbeat import beating
 from reconweb.runtime.scheduler import run_here, schedule
 from reconweb.runtime.supervisor import Service, Supervisor
+from reconweb.watchdog import watching
 
 
 class Command(BaseCommand):
@@ -40,12 +42,12 @@ class Command(BaseCommand):
 
 
 def _work(queue: str) -> None:
-    with beating(queue):
+    with beating(queue), watching() if queue == "upkeep" else nullcontext():
         queues.work(queue)
 
 
 def _loop() -> None:
-    with beating(Heartbeat.LOOP):
+    with beating(Heartbeat.LOOP), watching():
         schedule(run_here)
 
 

@@ -1,0 +1,216 @@
+"""Is the pipeline alive? One answer for the pages, the metrics and the alert email.
+
+Each part is healthy only on recent proof that it worked, so one that has gone quiet, or never ran, is a problem.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import IntEnum
+
+from django.conf import settings
+from django.db.models import Count, Max, Min
+from django.utils import timezone
+from django.utils.timesince import timesince
+
+from ingestion.gateway.models import AutoClientServer, PollState
+from ingestion.models import File
+from outbox import queries as outbox
+from outbox.models import Destination, OutboxMessage
+from reconweb import jobs
+from reconweb.models import Heartbeat, JobStatus
+from reconweb.runtime.tasks import Task, tasks_of
+
+WORKER_SILENT_AFTER = timedelta(minutes=1)
+# On top of the job's own interval.
+JOB_LATE_AFTER = timedelta(minutes=2)
+SERVER_SILENT_AFTER = timedelta(minutes=5)
+UNSENT_TOO_LONG = timedelta(minutes=5)
+UNDECODED_TOO_LONG = timedelta(minutes=15)
+
+
+class Level(IntEnum):
+    OK = 0
+    # Money still flows, but a person should look.
+    WARNING = 1
+    # Money is not flowing, or can't be shown to be. This is emailed.
+    STOPPED = 2
+
+    @property
+    def label(self) -> str:
+        return ("Healthy", "Look", "Stopped")[self]
+
+    @property
+    def tone(self) -> str:
+        return ("good", "warn", "bad")[self]
+
+
+@dataclass(frozen=True)
+class Problem:
+    level: Level
+    text: str
+    # The id of the System page's section that shows it.
+    section: str
+
+
+@dataclass(frozen=True)
+class ServerHealth:
+    server: AutoClientServer
+    poll: PollState
+    silent: bool
+
+
+@dataclass(frozen=True)
+class JobHealth:
+    task: Task
+    status: JobStatus | None
+    running: bool
+    late: bool
+
+    @property
+    def succeeded_at(self) -> datetime | None:
+        return self.status.succeeded_at if self.status else None
+
+
+@dataclass(frozen=True)
+class Health:
+    now: datetime
+    servers: list[ServerHealth]
+    jobs: list[JobHealth]
+    # Those that are alive.
+    workers: list[Heartbeat]
+    destinations: list[outbox.Status]
+    # By destination. A refused message is not waiting.
+    oldest_waiting_at: dict[str, datetime]
+    last_file_at: datetime | None
+    files_waiting: int
+    oldest_waiting_file_at: datetime | None
+
+    @property
+    def problems(self) -> list[Problem]:
+        """Worst first."""
+        found = [*self._of_processes(), *self._of_servers(), *self._of_files(), *self._of_destinations()]
+        return sorted(found, key=lambda problem: -problem.level)
+
+    @property
+    def level(self) -> Level:
+        return max((problem.level for problem in self.problems), default=Level.OK)
+
+    @property
+    def unstaffed(self) -> list[str]:
+        """The queues, and the scheduler, that no living process serves."""
+        roles = {worker.role for worker in self.workers}
+        return [] if Heartbeat.LOOP in roles else [r for r in (Heartbeat.SCHEDULER, *jobs.QUEUES) if r not in roles]
+
+    def _of_processes(self) -> Iterator[Problem]:
+        unstaffed = self.unstaffed
+        if not self.workers:
+            yield Problem(Level.STOPPED, "No worker is running, so nothing is fetched, decoded or sent.", "workers")
+            return
+        for role in unstaffed:
+            missing = (
+                "The scheduler is not running." if role == Heartbeat.SCHEDULER else f"No {role} worker is running."
+            )
+            yield Problem(Level.STOPPED, missing, "workers")
+        for job in self.jobs:
+            if job.late and not {Heartbeat.SCHEDULER, job.task.job.queue} & set(unstaffed):
+                since = self._since(job.succeeded_at)
+                # The server's own line says whether that matters.
+                level = Level.WARNING if job.task.item else Level.STOPPED
+                yield Problem(level, f"The job {job.task} has not succeeded {since}.", "jobs")
+            elif job.status and job.status.error:
+                yield Problem(Level.WARNING, f"The job {job.task} failed on its last run.", "jobs")
+
+    def _of_servers(self) -> Iterator[Problem]:
+        if not self.servers:
+            yield Problem(Level.WARNING, "No AutoClient server is enabled, so no file arrives by itself.", "servers")
+        # Each server holds a replica of every file, so one is enough.
+        level = Level.STOPPED if all(server.silent for server in self.servers) else Level.WARNING
+        for server in self.servers:
+            if server.silent:
+                since = self._since(server.poll.last_good_poll_at)
+                yield Problem(level, f"{server.server} has not had a good poll {since}.", "servers")
+            elif server.poll.last_error:
+                yield Problem(Level.WARNING, f"The last poll of {server.server} failed.", "servers")
+
+    def _of_files(self) -> Iterator[Problem]:
+        quiet_limit = timedelta(hours=settings.RECON_QUIET_HOURS)
+        if self.servers and self.last_file_at is None:
+            yield Problem(Level.WARNING, "No file has arrived yet.", "servers")
+        elif self.servers and self.last_file_at and _weekday_time(self.last_file_at, self.now) > quiet_limit:
+            yield Problem(Level.STOPPED, f"No file has arrived {self._since(self.last_file_at)}.", "servers")
+        if self.oldest_waiting_file_at and self.now - self.oldest_waiting_file_at > UNDECODED_TOO_LONG:
+            since = self._since(self.oldest_waiting_file_at)
+            yield Problem(Level.WARNING, f"A file has been waiting to be decoded {since}.", "jobs")
+
+    def _of_destinations(self) -> Iterator[Problem]:
+        for each in self.destinations:
+            name, is_money = each.destination.label, each.destination == Destination.BACK_OFFICE
+            oldest = self.oldest_waiting_at.get(each.destination)
+            if is_money and not each.configured:
+                text = "No back-office queue is set (RECON_SQS_QUEUE_URL), so entries wait in the outbox."
+                yield Problem(Level.WARNING, text, "destinations")
+            elif oldest and self.now - oldest > UNSENT_TOO_LONG:
+                text = f"{name}: {each.waiting:,} unsent, the oldest {self._since(oldest)}."
+                yield Problem(Level.STOPPED if is_money else Level.WARNING, text, "outbox")
+            elif each.outage:
+                yield Problem(Level.WARNING, f"{name} can't be reached.", "destinations")
+            if each.refused:
+                yield Problem(Level.WARNING, f"{name}: {each.refused:,} refused, and waiting for a retry.", "outbox")
+
+    def _since(self, moment: datetime | None) -> str:
+        return f"for {timesince(moment, self.now, depth=1)}" if moment else "yet"
+
+
+def check(*, now: datetime) -> Health:
+    undecoded = File.objects.filter(decoded_at=None).aggregate(count=Count("id"), oldest=Min("received_at"))
+    waiting = outbox.unsent().filter(state=OutboxMessage.State.WAITING).order_by()
+    return Health(
+        now=now,
+        servers=_servers(now),
+        jobs=_jobs(now),
+        workers=list(Heartbeat.objects.filter(seen_at__gte=now - WORKER_SILENT_AFTER).order_by("role", "host", "pid")),
+        destinations=outbox.statuses(),
+        oldest_waiting_at=dict(waiting.values_list("destination").annotate(Min("created_at"))),
+        last_file_at=File.objects.aggregate(last=Max("received_at"))["last"],
+        files_waiting=undecoded["count"],
+        oldest_waiting_file_at=undecoded["oldest"],
+    )
+
+
+def _servers(now: datetime) -> list[ServerHealth]:
+    found = []
+    for server in AutoClientServer.objects.filter(enabled=True).select_related("state").defer("state__sightings"):
+        poll = getattr(server, "state", None) or PollState()
+        silent = poll.last_good_poll_at is None or now - poll.last_good_poll_at > SERVER_SILENT_AFTER
+        found.append(ServerHealth(server, poll, silent))
+    return found
+
+
+def _jobs(now: datetime) -> list[JobHealth]:
+    statuses = {(status.job, status.item): status for status in JobStatus.objects.all()}
+    tasks = [task for job in jobs.JOBS for task in tasks_of(job)]
+    return [_job(task, statuses.get((task.job.name, task.item)), now) for task in tasks]
+
+
+def _job(task: Task, status: JobStatus | None, now: datetime) -> JobHealth:
+    if status is None:
+        return JobHealth(task, None, running=False, late=True)
+    running = status.finished_at is None or status.started_at > status.finished_at
+    allowed = timedelta(seconds=task.job.every) + JOB_LATE_AFTER
+    if running and not status.error:
+        allowed += timedelta(seconds=task.job.timeout)
+    if status.succeeded_at is None:
+        return JobHealth(task, status, running, late=bool(status.error) or now - status.started_at > allowed)
+    return JobHealth(task, status, running, late=now - status.succeeded_at > allowed)
+
+
+def _weekday_time(start: datetime, end: datetime) -> timedelta:
+    """Banks are quiet on Saturday and Sunday, so those don't count."""
+    total, moment = timedelta(), timezone.localtime(start)
+    while moment < end:
+        midnight = (moment + timedelta(days=1)).replace(hour=0, minute=0, second=0, microsecond=0)
+        if moment.weekday() < 5:
+            total += min(midnight, end) - moment
+        moment = midnight
+    return total

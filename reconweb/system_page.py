@@ -1,0 +1,75 @@
+"""The System page: is the pipeline alive, and what waits to be sent?"""
+
+from datetime import datetime
+
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils import timezone
+from django_tables2 import TemplateColumn
+
+from access.actors import Actor
+from access.errors import Refused
+from access.rights import Right
+from ingestion.gateway.models import Replica
+from outbox import queries as outbox
+from outbox.models import OutboxMessage
+from outbox.operations import retry_message
+from reconweb import health
+from ui import tables
+from ui.access import needs
+from ui.actions import action
+from ui.lists import listing
+
+ROWS = 10
+
+
+class UnsentTable(tables.Table):
+    created_at = tables.AgeColumn("Queued")
+    destination = tables.Column("To")
+    key = tables.TextColumn("Id", css="mono")
+    state = tables.BadgeColumn("State", tones={"waiting": "info", "refused": "bad"})
+    attempts = tables.NumberColumn("Tries")
+    last_error = tables.Column("Last error", css="wrap", orderable=False)
+    retry = TemplateColumn(verbose_name="Action", template_name="reconweb/retry.html", orderable=False)
+
+
+class FlaggedReplicaTable(tables.Table):
+    archived_at = tables.WhenColumn("Arrived")
+    server = tables.Column("Server")
+    file = tables.LinkColumn("File", orderable=False)
+    differs_from = tables.LinkColumn("Differs from", orderable=False)
+
+
+@needs(Right.VIEW)
+def system(request: HttpRequest) -> HttpResponse:
+    # "refused" sorts before "waiting".
+    unsent = outbox.unsent().defer("body").order_by("state", "pk")
+    flagged = Replica.objects.exclude(differs_from=None).select_related("server", "file", "differs_from")
+    state = health.check(now=timezone.now())
+    context = {
+        "health": state,
+        "any_refused": any(destination.refused for destination in state.destinations),
+        "unsent": listing(request, UnsentTable, unsent, prefix="outbox-", size=ROWS),
+        "flagged": listing(
+            request, FlaggedReplicaTable, flagged.order_by("-archived_at"), prefix="replica-", size=ROWS
+        ),
+    }
+    return render(request, "reconweb/system.html", context)
+
+
+@action(Right.OPERATE)
+def retry(request: HttpRequest, actor: Actor, now: datetime, pk: int) -> str:
+    retry_message(message_id=get_object_or_404(OutboxMessage, pk=pk).pk, actor=actor, now=now)
+    return "The message will be sent again, with the same id."
+
+
+@action(Right.OPERATE)
+@transaction.atomic
+def retry_all(request: HttpRequest, actor: Actor, now: datetime) -> str:
+    refused = list(outbox.refused().values_list("pk", flat=True))
+    if not refused:
+        raise Refused("No message is refused any more.")
+    for pk in refused:
+        retry_message(message_id=pk, actor=actor, now=now)
+    return f"{len(refused):,} will be sent again, each with the same id."
