@@ -37,5 +37,5 @@ setup:
 		$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Name a Python 3.11 or later: make PYTHON=...")' && \
 		echo "Setting up .venv, which takes a minute or two the first time." && \
 		$(PYTHON) -m venv --clear .venv; }
-	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --no-compile --requirement requirements-dev.txt
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --requirement requirements-dev.txt
 	@$(BIN)/python xsd/fetch.py
