@@ -74,3 +74,12 @@ async function drawCharts() {
 }
 drawCharts();
 document.addEventListener("htmx:afterSettle", drawCharts);
+
+function showMarks(within) {
+  for (const bytes of within.querySelectorAll(".raw-bytes")) {
+    const mark = bytes.querySelector("mark.fault") ?? bytes.querySelector("mark");
+    if (mark) bytes.scrollTop = mark.offsetTop - bytes.clientHeight / 4;
+  }
+}
+showMarks(document);
+document.addEventListener("htmx:afterSettle", (event) => showMarks(event.target));

@@ -87,7 +87,9 @@ class AgeColumn(Column):
 class BadgeColumn(Column):
     """`tones` maps what is shown to a tone, for words that `display.badge` does not know."""
 
-    def __init__(self, verbose_name: str | None = None, *, tones: Mapping[str, str] | None = None, **options: Any):
+    def __init__(
+        self, verbose_name: str | None = None, *, tones: Mapping[str, str] | None = None, **options: Any
+    ) -> None:
         super().__init__(verbose_name, **options)
         self.tones = {word.lower(): tone for word, tone in (tones or {}).items()}
 
