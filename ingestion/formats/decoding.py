@@ -5,7 +5,8 @@ import io
 import logging
 import re
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import BinaryIO
 
 from ingestion.formats import limits
@@ -57,6 +58,12 @@ def detect(prefix: bytes) -> str:
     return fits[0]
 
 
+@cache
+def _decoder(source_format: str) -> Callable[[BinaryIO, Options], Iterator[Record]]:
+    """A format's libraries and schemas are loaded only once a file needs them."""
+    return importlib.import_module(f"ingestion.formats.{source_format}").decode
+
+
 def decode(stream: BinaryIO, options: Options) -> Iterator[Record]:
     """Reads a seekable stream from its start. Only a failure of the stream or of the profile lookup is raised."""
     size = stream.seek(0, io.SEEK_END)
@@ -70,10 +77,8 @@ def decode(stream: BinaryIO, options: Options) -> Iterator[Record]:
         stream.seek(0)
         source_format = detect(stream.read(limits.PREFIX_BYTES))
         stream.seek(0)
-        # A format's libraries and schemas are loaded only once a file needs them.
-        decoder = importlib.import_module(f"ingestion.formats.{source_format}")
         rejections, silent = 0, True
-        for record in decoder.decode(stream, options):
+        for record in _decoder(source_format)(stream, options):
             if type(record) is Message:
                 closed_at = max(closed_at, record.offset + record.length)
                 if silent:

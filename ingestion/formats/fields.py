@@ -71,6 +71,8 @@ class Warnings:
 
     def records(self, *, source_format: str, format_version: str, offset: int, length: int) -> list[Warning]:
         """To yield before the `Message`. Warnings with no place of their own get the range given here."""
+        if not self._found:
+            return []
         found = dict(self._found)
         if self._overflow:
             found["MORE_WARNINGS", f"{self._overflow} further warnings are not shown"] = None

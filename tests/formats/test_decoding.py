@@ -7,7 +7,7 @@ from django.core.management import CommandError, call_command
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingestion.formats import limits, mt
+from ingestion.formats import decoding, limits, mt
 from ingestion.formats.decoding import detect
 from tests.formats.mt_samples import CREDIT, DEBIT, accepted, fin, of, only, read, refusals, statement
 
@@ -71,13 +71,11 @@ def test_a_valid_file_that_holds_nothing_says_so():
 
 
 def test_a_flaw_in_a_decoder_voids_its_open_message(monkeypatch):
-    working = mt.decode
-
     def flawed(stream, options):
-        yield next(working(stream, options))
+        yield next(mt.decode(stream, options))
         raise IndexError("Rent for March")
 
-    monkeypatch.setattr(mt, "decode", flawed)
+    monkeypatch.setattr(decoding, "_decoder", lambda source_format: flawed)
     records = read(statement())
     assert (refusals(records), accepted(records)) == (["DECODER_FAULT"], [])
     assert "Rent" not in only("rejection", records).detail

@@ -73,7 +73,7 @@ def frames(window: Window) -> Iterator[Frame]:
     previous: Frame | None = None
     while True:
         found = window.search(_START, position)
-        gap = _gap(window, position, found.start)
+        gap = _gap(window, position, found.start) if position < found.start else b""
         stray = _stray_content(gap, position, last=not found.kind)
         if stray and previous and not previous.fault and _may_own(window, previous, gap or b""):
             previous.end, previous.fault = found.start, stray

@@ -74,12 +74,12 @@ def read_message(window: Window, frame: Frame, options: Options) -> Iterator[Rec
                 yield _receipt(reading)
             else:
                 reading.warnings.add("UNHANDLED_TYPE", f"{reading.version} is kept, but not read")
-        yield from reading.warnings.records(**reading.place())
+        yield from reading.warnings.records(**reading.place)
     except Undecodable as error:
         content_hash = ""
-        yield rejection(_as_truncation(error, reading), window.stream, **reading.place())
+        yield rejection(_as_truncation(error, reading), window.stream, **reading.place)
     yield Message(
-        **reading.place(),
+        **reading.place,
         content_hash=content_hash,
         sender=envelope.sender,
         receiver=envelope.receiver,
@@ -188,14 +188,12 @@ def _receipt(reading: Reading) -> Receipt:
     reference = clean(service.get("108") or reading.frame.envelope.user_reference) or reading.reference
     if reading.version != _ACKNOWLEDGEMENT:
         outcome = _DELIVERY_REPORTS[reading.version]
-        return Receipt(
-            **reading.place(), reference=reference, outcome=outcome, reason_code=clean(service.get("432", ""))
-        )
+        return Receipt(**reading.place, reference=reference, outcome=outcome, reason_code=clean(service.get("432", "")))
     if service["451"] not in ("0", "1"):
         raise Undecodable(Reason.INVALID_FIELD, "Tag 451 says neither ACK (0) nor NAK (1)", path="{451:}")
     error = clean(service.get("405", ""))
     return Receipt(
-        **reading.place(),
+        **reading.place,
         reference=reference,
         outcome="ack" if service["451"] == "0" else "nak",
         reason_code=error[:3],

@@ -3,6 +3,7 @@
 import re
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
+from functools import cache
 from typing import TypedDict
 
 from banks.profile import Profile
@@ -15,7 +16,7 @@ from ingestion.formats.text import Cleaner
 SOURCE_FORMAT = "mt"
 AMOUNT = r"([0-9]+,[0-9]*|,[0-9]+|[0-9]+)"
 
-_TIMESTAMP = re.compile(r"([0-9]{6})([01][0-9]|2[0-3])([0-5][0-9])(?:([+-])([01][0-9])([0-5][0-9]))?")
+_TIMESTAMP = re.compile(r"([0-9]{6})([01][0-9]|2[0-3])([0-5][0-9])([+-][01][0-9][0-5][0-9])?")
 
 
 class Place(TypedDict):
@@ -26,7 +27,7 @@ class Place(TypedDict):
 
 
 class Reading:
-    __slots__ = ("clean", "contradicts_itself", "frame", "profile", "reference", "version", "warnings")
+    __slots__ = ("clean", "contradicts_itself", "frame", "place", "profile", "reference", "version", "warnings")
 
     def __init__(self, frame: Frame, *, version: str, profile: Profile) -> None:
         self.frame, self.version, self.profile = frame, version, profile
@@ -35,10 +36,9 @@ class Reading:
         # Field 20, once it is read.
         self.reference = ""
         self.contradicts_itself = False
-
-    def place(self) -> Place:
-        start, end = self.frame.start, self.frame.end
-        return {"source_format": SOURCE_FORMAT, "format_version": self.version, "offset": start, "length": end - start}
+        self.place = Place(
+            source_format=SOURCE_FORMAT, format_version=version, offset=frame.start, length=frame.end - frame.start
+        )
 
     def warn(self, code: str, detail: str, field: Field) -> None:
         self.warnings.add(code, detail, offset=field[2], length=field[3] - field[2])
@@ -61,10 +61,7 @@ class Reading:
     def timestamp(self, field: Field) -> datetime:
         """Field 13D, or the older 13 that has no offset."""
         match = match_line(_TIMESTAMP, field, Reason.INVALID_DATE, "a date and time")
-        day, zone = self.date(match[1], field[2]), None
-        if match[4]:
-            offset = timedelta(hours=int(match[5]), minutes=int(match[6]))
-            zone = timezone(offset if match[4] == "+" else -offset)
+        day, zone = self.date(match[1], field[2]), _zone(match[4]) if match[4] else None
         return datetime(day.year, day.month, day.day, int(match[2]), int(match[3]), tzinfo=zone)
 
     def account(self, field: Field) -> str:
@@ -75,6 +72,12 @@ class Reading:
 
     def cut_off(self, detail: str) -> Undecodable:
         return Undecodable(Reason.TRUNCATED, detail, offset=max(self.frame.body_end - 1, self.frame.start))
+
+
+@cache
+def _zone(written: str) -> timezone:
+    offset = timedelta(hours=int(written[1:3]), minutes=int(written[3:]))
+    return timezone(offset if written[0] == "+" else -offset)
 
 
 def first_line(field: Field) -> str:

@@ -83,7 +83,7 @@ class _StatementReader:
         if line is not None and self.lines is not None:
             yield self.lines.entry(line, text, text_end)
         yield Statement(
-            **self.reading.place(),
+            **self.reading.place,
             account=self.account,
             currency=self.currency,
             reference=self.reading.reference,

@@ -81,7 +81,7 @@ def read_confirmation(body: Body, reading: Reading) -> Iterator[Record]:
     payer_account, payer = fields.party("50")
     bank = fields.party("52")[1] if credit else ""
     yield Entry(
-        **reading.place(),
+        **reading.place,
         account=account,
         amount=amount,
         currency=currency,
@@ -97,7 +97,7 @@ def read_confirmation(body: Body, reading: Reading) -> Iterator[Record]:
         remittance=fields.text("72"),
         return_reason=fields.return_reason(),
     )
-    yield Statement(**reading.place(), account=account, currency=currency, reference=reading.reference, created=created)
+    yield Statement(**reading.place, account=account, currency=currency, reference=reading.reference, created=created)
 
 
 def read_transfer(body: Body, reading: Reading) -> Iterator[Record]:
@@ -105,7 +105,7 @@ def read_transfer(body: Body, reading: Reading) -> Iterator[Record]:
     value_date, currency, amount = fields.value()
     account, beneficiary = fields.party("59")
     yield Payment(
-        **reading.place(),
+        **reading.place,
         reference=real_reference(reading.reference),
         amount=amount,
         currency=currency,
@@ -128,7 +128,7 @@ def read_recall(body: Body, reading: Reading) -> Iterator[Record]:
     narrative, envelope = fields.raw("79"), reading.frame.envelope
     reason = _RECALL_REASON.match(narrative)
     yield Recall(
-        **reading.place(),
+        **reading.place,
         case_id=reading.reference,
         cancellation_id=reading.reference,
         original_message_type=f"MT{original[1]}" if original else "",
