@@ -112,4 +112,4 @@ def decode(stream: BinaryIO, options: Options) -> Iterator[Record]:
 
 def _holds_nothing(message: Message) -> Warning:
     place = message.model_dump(include=set(Located.model_fields))
-    return Warning(**place, code="NO_RECORDS", detail="The message is valid, but holds no entries or payments")
+    return Warning(**place, code="NO_ENTRIES", detail="The message is valid, but holds no entries or payments")

@@ -37,12 +37,14 @@ def parts(found):
             ("", "Jan Przykładowy", "PL61100", "Faktura 12/2026"),
         ),
         ("911 PRZELEW; Z RACH.: 1140; OD: JAN; TYT.: CZYNSZ; TNR: 1", ("", "JAN", "1140", "CZYNSZ")),
-        ("Order 12/REF/34", ("", "", "", "Order 12/REF/34")),
+        ("Order 12/BIC/34", ("", "", "", "Order 12/BIC/34")),
+        ("/EREF/INV/REF/12/REMI/Client/ID/7", ("INV/REF/12", "", "", "Client/ID/7")),
+        ("/PT/FT/BO/The Payer/PY/Order 9/REF/X1", ("", "The Payer", "", "Order 9")),
         ("First line\r\nsecond line", ("", "", "", "First line second line")),
         ("x" * 62 + " In\r\nvoice", ("", "", "", "x" * 62 + " Invoice")),
         ("One\r\n:86:Two", ("", "", "", "One Two")),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_each_dialect_gives_the_reference_party_and_remittance(narrative, expected):
     assert parts(entry(narrative)) == expected

@@ -24,10 +24,13 @@ _POLISH_LABEL = re.compile(r"; ?(Z RACH\.|NA RACH\.|OD|DLA|TYT\.|TNR|ID IPH|REF)
 _POLISH_LABELS = {"Z RACH.": "account", "NA RACH.": "account", "OD": "name", "DLA": "name", "TYT.": "remittance"}
 
 # Values contain slashes too, so only known codes split the text.
-_SLASH_CODE = re.compile(
-    r"/(EREF|PREF|KREF|IREF|MARF|MREF|CSID|RTRN|PURP|ULTC|ULTD|ULTB|CNTP|ORDP|BENM|REMI|NAME|ADDR|ISDT|IBAN|BBAN|ACCW"
-    r"|BIC|TRTP|BUSP|OCMT|CHGS|EXCH|UETR|ROC|SVCL|SWOC|ID|PT|PY|BO|BO[1-4]|BN|BN[1-4]|OB|REF)(?:/|$)"
+_CODES = (
+    "EREF|PREF|KREF|IREF|MARF|MREF|CSID|RTRN|PURP|ULTC|ULTD|ULTB|CNTP|ORDP|BENM|REMI|NAME|ADDR|ISDT|IBAN|BBAN|ACCW"
+    "|BIC|TRTP|BUSP|OCMT|CHGS|EXCH|UETR|ROC|SVCL|SWOC|(?<=//)ID"
 )
+_SLASH_CODE = re.compile(f"/({_CODES})(?:/|$)")
+# These short codes would cut ordinary references apart, so they count only in the layout that opens with /PT/.
+_PRODUCT_CODE = re.compile(f"/({_CODES}|PT|PY|B[ON][1-4]?|OB|REF)(?:/|$)")
 _SLASH_MEANING = {
     "EREF": "reference",
     "ROC": "reference",
@@ -61,8 +64,10 @@ def read_narrative(text: str, dialect: Dialect, *, credit: bool) -> Narrative:
             subfields = _SUBFIELD[numbered[1]].split(joined)
             german = numbered[1] in "?>" if auto else dialect is Dialect.GERMAN
             return _german(subfields) if german else _polish(subfields)
-        if "/" in joined and (auto or dialect is Dialect.SLASH) and len(parts := _SLASH_CODE.split(joined)) > 1:
-            return _slash_codes(text, parts, credit=credit)
+        if "/" in joined and (auto or dialect is Dialect.SLASH):
+            parts = (_PRODUCT_CODE if joined.startswith("/PT/") else _SLASH_CODE).split(joined)
+            if len(parts) > 1:
+                return _slash_codes(text, parts, credit=credit)
         if "TYT.:" in joined and (auto or dialect is Dialect.POLISH):
             return _polish_labels(joined)
     return {"remittance": unwrap(text, _LINE_WIDTH) if "\n" in text else text}
