@@ -38,7 +38,7 @@ class Level(IntEnum):
 
     @property
     def label(self) -> str:
-        return ("Healthy", "Look", "Stopped")[self]
+        return ("Healthy", "Warning", "Stopped")[self]
 
     @property
     def tone(self) -> str:

@@ -12,6 +12,7 @@ from access.actors import Actor
 from access.errors import Refused
 from access.rights import Right
 from ingestion.gateway.models import Replica
+from ingestion.models import File
 from outbox import queries as outbox
 from outbox.models import OutboxMessage
 from outbox.operations import retry_message
@@ -20,6 +21,7 @@ from ui import tables
 from ui.access import needs
 from ui.actions import action
 from ui.lists import listing
+from ui.templatetags.kit import link
 
 ROWS = 10
 
@@ -34,11 +36,19 @@ class UnsentTable(tables.Table):
     retry = TemplateColumn(verbose_name="Action", template_name="reconweb/retry.html", orderable=False)
 
 
+class VersionColumn(tables.Column):
+    """Tells apart files of one name."""
+
+    def render(self, value: File) -> str:
+        return link(value, f"{value.sha256[:12]}, {value.size:,} bytes")
+
+
 class FlaggedReplicaTable(tables.Table):
     archived_at = tables.WhenColumn("Arrived")
     server = tables.Column("Server")
-    file = tables.LinkColumn("File", orderable=False)
-    differs_from = tables.LinkColumn("Differs from", orderable=False)
+    name = tables.Column("Name", css="wrap")
+    file = VersionColumn("This copy", orderable=False)
+    differs_from = VersionColumn("The earlier copy", orderable=False)
 
 
 @needs(Right.VIEW)
