@@ -1,6 +1,6 @@
 """The System page: is the pipeline alive, and what waits to be sent?"""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
@@ -11,7 +11,7 @@ from django_tables2 import TemplateColumn
 from access.actors import Actor
 from access.errors import Refused
 from access.rights import Right
-from ingestion.gateway.models import Replica
+from ingestion.gateway import queries as gateway
 from ingestion.models import File
 from outbox import queries as outbox
 from outbox.models import OutboxMessage
@@ -24,6 +24,7 @@ from ui.lists import listing
 from ui.templatetags.kit import link
 
 ROWS = 10
+RECENT = timedelta(days=30)
 
 
 class UnsentTable(tables.Table):
@@ -51,19 +52,26 @@ class FlaggedReplicaTable(tables.Table):
     differs_from = VersionColumn("The earlier copy", orderable=False)
 
 
+class ErrorReportTable(tables.Table):
+    archived_at = tables.WhenColumn("Arrived")
+    server = tables.Column("Server")
+    file = tables.LinkColumn("Report", orderable=False)
+
+
 @needs(Right.VIEW)
 def system(request: HttpRequest) -> HttpResponse:
     # "refused" sorts before "waiting".
     unsent = outbox.unsent().defer("body").order_by("state", "pk")
-    flagged = Replica.objects.exclude(differs_from=None).select_related("server", "file", "differs_from")
     state = health.check(now=timezone.now())
+    flagged = gateway.differing_replicas(since=state.now - RECENT)
+    reports = gateway.error_reports(since=state.now - RECENT)
     context = {
         "health": state,
         "any_refused": any(destination.refused for destination in state.destinations),
         "unsent": listing(request, UnsentTable, unsent, prefix="outbox-", size=ROWS),
-        "flagged": listing(
-            request, FlaggedReplicaTable, flagged.order_by("-archived_at"), prefix="replica-", size=ROWS
-        ),
+        "flagged": listing(request, FlaggedReplicaTable, flagged, prefix="replica-", size=ROWS),
+        "reports": listing(request, ErrorReportTable, reports, prefix="report-", size=ROWS),
+        "recent_days": RECENT.days,
     }
     return render(request, "reconweb/system.html", context)
 

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
+from django.urls import reverse
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -150,7 +151,7 @@ def test_metrics_tell_polls_depths_ages_and_heartbeats(client, settings, working
     assert scrape()["redis_up"] == 0
 
 
-def test_an_operator_sees_what_is_wrong_and_retries_a_refused_entry(browse, flaws, working):
+def test_an_admin_sees_what_is_wrong_and_retries_a_refused_entry(browse, flaws, working):
     now = timezone.now()
     working(now)
     refused = unsent(now, "refused", key="9f" * 16, attempts=1, last_error="InvalidMessageContents: <b>no</b>")
@@ -163,7 +164,7 @@ def test_an_operator_sees_what_is_wrong_and_retries_a_refused_entry(browse, flaw
         archived_at=now,
         differs_from_id=File.objects.first().pk,
     )
-    page = browse("operator")
+    page = browse("admin")
     page.goto("/system")
     text = page.inner_text("main")
     for expected in ("London has not had a good poll yet", "Connection refused", "<b>no</b>", "Replicas that differ"):
@@ -172,7 +173,12 @@ def test_an_operator_sees_what_is_wrong_and_retries_a_refused_entry(browse, flaw
     page.get_by_role("button", name="Retry", exact=True).click()
     page.get_by_text("will be sent again").wait_for()
     refused.refresh_from_db()
-    assert (refused.state, AuditEvent.objects.get().actor) == ("waiting", "operator")
+    assert (refused.state, AuditEvent.objects.get().actor) == ("waiting", "admin")
+
+
+def test_with_no_server_the_page_leads_an_admin_to_add_one(client, user):
+    client.force_login(user("admin"))
+    assert reverse("admin:gateway_autoclientserver_add") in client.get("/system").text
 
 
 def test_only_an_operator_can_retry_all_that_was_refused(client, user):
