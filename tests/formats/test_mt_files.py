@@ -156,6 +156,10 @@ def test_the_copy_of_a_message_that_we_sent_is_a_receipt_and_no_payment():
     assert not accepted(records)
 
 
+def test_a_file_cut_just_after_an_acknowledgement_leaves_a_warning():
+    assert warning_codes(read(ACK)) == ["UNNAMED_RECEIPT"]
+
+
 def test_a_delivery_notification_is_a_receipt():
     text = f"{OUR_TERMINAL}{{2:O0111015260302DYDYXXXXAXXX00010000072603021016S}}{{4:{{175:1015}}{{108:MUR-2}}}}"
     receipt = only("receipt", read(text))

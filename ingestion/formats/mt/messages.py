@@ -191,6 +191,9 @@ def _receipt(reading: Reading) -> Receipt:
         return Receipt(**reading.place, reference=reference, outcome=outcome, reason_code=clean(service.get("432", "")))
     if service["451"] not in ("0", "1"):
         raise Undecodable(Reason.INVALID_FIELD, "Tag 451 says neither ACK (0) nor NAK (1)", path="{451:}")
+    if not reference:
+        detail = "The acknowledgement names no message. The file may have been cut off just after it"
+        reading.warnings.add("UNNAMED_RECEIPT", detail)
     error = clean(service.get("405", ""))
     return Receipt(
         **reading.place,
