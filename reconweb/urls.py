@@ -7,6 +7,7 @@ from reconweb.audit_log import AuditLog
 urlpatterns = [
     path("", include("ui.urls")),
     path("", include("ingestion.urls")),
+    path("", include("exceptions.cases.urls")),
     path("audit", AuditLog.as_view(), name="audit_log"),
     path("healthz", probes.healthz, name="healthz"),
     path("readyz", probes.readyz, name="readyz"),
