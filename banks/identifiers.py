@@ -24,3 +24,8 @@ def normalise_bic(bic: str) -> str:
 
 def is_bic(bic: str) -> bool:
     return bool(_BIC.fullmatch(bic))
+
+
+def bic11(bic: str) -> str:
+    """A BIC of 8 characters and the same with XXX name one bank."""
+    return bic.ljust(11, "X")

@@ -27,6 +27,21 @@ TOLERANCE_HELP = {
     Tolerance.FOREIGN_ENTRIES: "Keep a camt statement with an entry in another currency, but send nothing from it",
 }
 
+CODE_PAGES = {
+    "utf-8": "UTF-8",
+    "cp1252": "Windows-1252",
+    "iso8859-1": "Latin-1",
+    "iso8859-15": "Latin-9",
+    "iso8859-2": "Latin-2",
+    "cp1250": "Windows-1250",
+    "cp1251": "Windows-1251",
+    "cp850": "DOS 850",
+    "cp852": "DOS 852",
+    "cp037": "EBCDIC 037",
+    "cp500": "EBCDIC 500",
+    "cp1047": "EBCDIC 1047",
+}
+
 
 class Dialect(StrEnum):
     """The layout of MT field 86."""

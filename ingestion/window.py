@@ -8,21 +8,12 @@ from typing import BinaryIO, NamedTuple
 
 import ebcdic  # noqa: F401  Registers cp1047.
 
+from banks.profile import CODE_PAGES
+
 TEXT_BYTES = 16 * 1024
 HEX_BYTES = 1024
 HEX_ROW = 16
-ENCODINGS = {
-    "utf-8": "UTF-8",
-    "cp1252": "Windows-1252",
-    "iso8859-1": "Latin-1",
-    "cp1250": "Windows-1250",
-    "cp852": "DOS 852",
-    "utf-16-le": "UTF-16 LE",
-    "utf-16-be": "UTF-16 BE",
-    "cp037": "EBCDIC 037",
-    "cp500": "EBCDIC 500",
-    "cp1047": "EBCDIC 1047",
-}
+ENCODINGS = CODE_PAGES | {"utf-16-le": "UTF-16 LE", "utf-16-be": "UTF-16 BE"}
 
 
 class Piece(NamedTuple):

@@ -37,6 +37,7 @@ RECON_XSD_DIR = Path(folder) if (folder := env.str("RECON_XSD_DIR", "")) else No
 RECON_ARCHIVE_BUCKET = env.str("RECON_ARCHIVE_BUCKET", "")
 RECON_ARCHIVE_LOCK_MODE = env.str("RECON_ARCHIVE_LOCK_MODE", "GOVERNANCE")
 RECON_RETENTION_YEARS = env.int("RECON_RETENTION_YEARS", 7)
+RECON_UPLOAD_BYTES = env.int("RECON_UPLOAD_MB", 100) * 1024 * 1024
 REDIS_URL = env.str("REDIS_URL", "").strip()
 RECON_METRICS_TOKEN = env.str("RECON_METRICS_TOKEN", "").strip()
 RECON_QUIET_HOURS = env.float("RECON_QUIET_HOURS", 6)
@@ -78,6 +79,7 @@ MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "reconweb.logs.log_requests",
     "csp.middleware.CSPMiddleware",
+    "ui.uploads.refuse_large_requests",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

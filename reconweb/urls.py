@@ -1,11 +1,14 @@
 from django.contrib import admin
 from django.urls import include, path
 
-from reconweb import probes, system_page
+from reconweb import probes, system_page, uploads
 from reconweb.audit_log import AuditLog
 
 urlpatterns = [
     path("", include("ui.urls")),
+    path("files/upload", uploads.upload_files, name="upload"),
+    path("accounts/import", uploads.upload_accounts, name="import_accounts"),
+    path("accounts/import/template", uploads.accounts_template, name="accounts_template"),
     path("", include("ingestion.urls")),
     path("", include("exceptions.cases.urls")),
     path("audit", AuditLog.as_view(), name="audit_log"),

@@ -83,3 +83,12 @@ function showMarks(within) {
 }
 showMarks(document);
 document.addEventListener("htmx:afterSettle", (event) => showMarks(event.target));
+
+// Saves sending what the server would refuse.
+on("change", "[data-max-bytes]", (input) => {
+  const { maxBytes, maxFiles } = input.dataset;
+  const bytes = [...input.files].reduce((sum, file) => sum + file.size, 0);
+  const tooMuch = bytes > maxBytes || input.files.length > maxFiles;
+  input.setCustomValidity(tooMuch ? `One upload can be ${maxFiles} files and ${maxBytes / 2 ** 20} MB in all.` : "");
+  input.reportValidity();
+});

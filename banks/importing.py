@@ -1,0 +1,144 @@
+"""Creates and updates banks and accounts from a list: all of its rows, or none."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from access.actors import Actor
+from access.errors import Refused
+from access.rights import Right
+from banks import account_list
+from banks.identifiers import bic11, is_iban
+from banks.models import Account, Bank
+from banks.signals import announce
+from outbox import audit
+
+_PROBLEMS_SHOWN = 20
+_UPDATED = ("name", "blocked", "intraday", "aliases", "publish_from")
+_IBAN_SHAPE = re.compile(r"[A-Z]{2}\d\d[A-Z0-9]{11,30}")
+
+
+@dataclass
+class Imported:
+    banks: Counter[str] = field(default_factory=Counter)
+    accounts: Counter[str] = field(default_factory=Counter)
+    warnings: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return " ".join(
+            f"{name}: {counts['added']:,} added, {counts['changed']:,} changed, {counts['same']:,} unchanged."
+            for name, counts in (("Accounts", self.accounts), ("Banks", self.banks))
+        )
+
+
+def import_accounts(*, raw: bytes, actor: Actor, now: datetime) -> Imported:
+    actor.require(Right.CONFIGURE)
+    listed = account_list.read(raw)
+    problems = listed.problems
+    try:
+        with transaction.atomic():
+            run = _Import(actor, now, Imported(warnings=listed.warnings))
+            for line, row in listed.rows.items():
+                try:
+                    run.apply(line, row)
+                except ValidationError as error:
+                    problems.append((line, _said(error)))
+            if problems:
+                raise Refused(_report(problems))
+    except IntegrityError:
+        raise Refused("Nothing was imported: someone added one of these at the same moment. Try again.") from None
+    return run.result
+
+
+def _said(error: ValidationError) -> str:
+    if hasattr(error, "error_dict"):
+        return " ".join(f"{name}: {' '.join(texts)}" for name, texts in error.message_dict.items())
+    return " ".join(error.messages)
+
+
+def _report(problems: list[tuple[int, str]]) -> str:
+    lines = [f"Line {line}: {problem.rstrip('.')}." for line, problem in sorted(problems)[:_PROBLEMS_SHOWN]]
+    if len(problems) > _PROBLEMS_SHOWN:
+        lines.append(f"And {len(problems) - _PROBLEMS_SHOWN:,} more.")
+    return "\n".join(["Nothing was imported.", *lines])
+
+
+class _Import:
+    def __init__(self, actor: Actor, now: datetime, result: Imported) -> None:
+        self._actor, self._now, self.result = actor, now, result
+        self._banks = {bic11(bank.bic): bank for bank in Bank.objects.all()}
+        self._banks_seen: set[str] = set()
+        self._seen: dict[tuple[str, str, str], tuple[int, dict[str, Any]]] = {}
+        # By number without leading zeros, and currency: every account that a row might mean.
+        self._alike: dict[tuple[str, str], list[Account]] = {}
+        for account in Account.objects.select_related("bank"):
+            self._alike.setdefault((account.number.lstrip("0"), account.currency), []).append(account)
+
+    def apply(self, line: int, row: dict[str, Any]) -> None:
+        bank, number, currency = self._bank(line, row), row["account"], row["currency"]
+        values = {name: row[name] for name in (*_UPDATED, "source") if name in row}
+        first_line, first_values = self._seen.setdefault((bic11(bank.bic), number, currency), (line, values))
+        if first_line != line:
+            if values != first_values:
+                raise ValidationError(f"{number} {currency} is on line {first_line} too, with other values")
+            return
+        if _IBAN_SHAPE.fullmatch(number) and not is_iban(number):
+            self._warn(line, f"{number} looks like an IBAN, but its check digits or length are wrong")
+
+        alike = self._alike.setdefault((number.lstrip("0"), currency), [])
+        if account := next((a for a in alike if a.bank_id == bank.pk and a.number == number), None):
+            if values.pop("source", account.source) != account.source:
+                self._warn(line, f"{account} stays on {account.get_source_display()}: only the switch changes a source")
+            self._save(account, values, self.result.accounts)
+            return
+        for other in alike:
+            if other.bank_id == bank.pk and len(other.number) > len(number) and self._is_older(other):
+                raise ValidationError(f"{number} looks like {other.number} with its leading zeros lost")
+            if other.bank_id != bank.pk and is_iban(number):
+                raise ValidationError(f"{number} {currency} is already an account at {other.bank} ({other.bank.bic})")
+        publish_from = timezone.localdate(self._now) - timedelta(days=7)
+        account = Account(bank=bank, number=number, currency=currency, publish_from=publish_from)
+        self._save(account, values, self.result.accounts)
+        alike.append(account)
+
+    def _is_older(self, account: Account) -> bool:
+        """A file that lists both spellings has not lost its zeros."""
+        return (bic11(account.bank.bic), account.number, account.currency) not in self._seen
+
+    def _bank(self, line: int, row: dict[str, Any]) -> Bank:
+        key = bic11(row["bic"])
+        bank = self._banks.get(key) or Bank(bic=row["bic"])
+        if key not in self._banks_seen:
+            self._save(bank, {"name": row["bank"]}, self.result.banks)
+            self._banks[key] = bank
+            self._banks_seen.add(key)
+        elif bank.name.casefold() != row["bank"].casefold():
+            self._warn(line, f"{row['bic']} is {bank.name!r} on an earlier line, so {row['bank']!r} was not used")
+        return bank
+
+    def _save(self, subject: Bank | Account, values: dict[str, Any], counts: Counter[str]) -> None:
+        before = audit.snapshot(subject) if subject.pk else {}
+        changed = [name for name, value in values.items() if getattr(subject, name) != value]
+        counts["added" if not before else "changed" if changed else "same"] += 1
+        if before and not changed:
+            return
+        for name in changed:
+            setattr(subject, name, values[name])
+        subject.clean_fields(exclude=["bank", "switched_at", "sends_since"])
+        if before:
+            # These alone, so that a switch made meanwhile stands.
+            subject.save(update_fields=changed)
+        else:
+            subject.save()
+        audit.record_change(subject, before=before, after=audit.snapshot(subject), actor=self._actor, at=self._now)
+        if isinstance(subject, Account):
+            announce(subject, before)
+
+    def _warn(self, line: int, text: str) -> None:
+        self.result.warnings.append(f"Line {line}: {text}.")

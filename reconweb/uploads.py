@@ -1,0 +1,97 @@
+"""The pages that take bank files and lists of accounts, and then start the pipeline."""
+
+from contextlib import suppress
+from datetime import datetime
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+from django.utils import timezone
+
+from access.actors import Actor
+from access.errors import Refused
+from access.rights import Right
+from banks import account_list
+from banks.importing import import_accounts
+from banks.models import Bank
+from ingestion.models import File
+from ingestion.operations import DecodingFailed
+from ingestion.receiving import Received, receive
+from outbox import audit
+from reconweb import pipeline
+from ui import exports
+from ui.access import needs
+from ui.uploads import FilesField
+
+# Files are read in their order of arrival. Behind more than this many, an upload is left to the workers.
+_SHORT_BACKLOG = 200
+
+
+class FilesForm(forms.Form):
+    files = FilesField(label="Files", allow_empty_file=True)
+    bank = forms.ModelChoiceField(
+        Bank.objects.all(),
+        required=False,
+        empty_label="As the files say",
+        help_text="Needed only for a file that does not say who sent it, so that the bank's profile applies.",
+    )
+
+
+def upload(*, form: FilesForm, actor: Actor, now: datetime) -> list[Received]:
+    actor.require(Right.OPERATE)
+    incoming = ((file.name, file) for file in form.cleaned_data["files"])
+    received = receive(incoming, origin="upload", now=now, bank=form.cleaned_data["bank"])
+    for file, new in received:
+        audit.record("file.uploaded", subject=file, actor=actor, at=now, sha256=file.sha256, new=new)
+    if File.objects.filter(decoded_at=None)[: _SHORT_BACKLOG + 1].count() <= _SHORT_BACKLOG:
+        with suppress(DecodingFailed):  # It is counted: the workers try again, and then quarantine the file.
+            pipeline.process_small_files(now)
+    return received
+
+
+@needs(Right.OPERATE)
+def upload_files(request: HttpRequest) -> HttpResponse:
+    form = FilesForm(request.POST, request.FILES) if request.method == "POST" else FilesForm()
+    if form.is_valid():
+        try:
+            received = upload(form=form, actor=Actor.of(request.user), now=timezone.now())
+        except Refused as refusal:
+            form.add_error(None, str(refusal))
+        else:
+            new = sum(result.new for result in received)
+            if new:
+                messages.success(request, f"{new} file{pluralize(new)} archived.")
+            if known := len(received) - new:
+                messages.warning(request, f"{known} file{pluralize(known)} had arrived before, and added nothing.")
+            return redirect(received[0].file if len(received) == 1 else f"{reverse('files')}?origin=upload")
+    return render(request, "reconweb/upload.html", {"form": form, "limit": settings.RECON_UPLOAD_BYTES})
+
+
+class AccountsForm(forms.Form):
+    file = forms.FileField(label="CSV file")
+
+
+@needs(Right.CONFIGURE)
+def upload_accounts(request: HttpRequest) -> HttpResponse:
+    form = AccountsForm(request.POST, request.FILES) if request.method == "POST" else AccountsForm()
+    context: dict[str, object] = {"form": form}
+    if form.is_valid():
+        raw, now = form.cleaned_data["file"].read(account_list.MAX_BYTES + 1), timezone.now()
+        try:
+            context["imported"] = import_accounts(raw=raw, actor=Actor.of(request.user), now=now)
+        except Refused as refusal:
+            context["refusal"] = str(refusal)
+        else:
+            pipeline.accounts_changed(now)
+    return render(request, "reconweb/import_accounts.html", context)
+
+
+@needs(Right.CONFIGURE)
+def accounts_template(request: HttpRequest) -> HttpResponseBase:
+    example = ["Example Bank", "DEMOGB2L", "GB55DEMO60161331926819", "EUR", "Client money", "mt", "no", "incremental"]
+    return exports.response("csv", "accounts", list(account_list.COLUMNS), [[*example, "", ""]])
