@@ -12,14 +12,14 @@ from django.utils.html import format_html
 from access.actors import Actor
 from access.errors import Refused
 from access.rights import Right
-from ingestion.gateway import operations, queries
+from ingestion.gateway import queries
 from ingestion.gateway.models import AutoClientServer, Folder, Replica
 from ui.admin import AuditedAdmin
 
 
 @admin.register(AutoClientServer)
 class AutoClientServerAdmin(AuditedAdmin):
-    list_display = ("name", "address", "enabled", "last_good_poll", "files_waiting", "problem", "test")
+    list_display = ("name", "enabled", "last_good_poll", "files_waiting", "problem", "test")
     fieldsets = (
         (None, {"fields": ("name", "enabled")}),
         ("Connection", {"fields": ("host", "port", "username", "secret_variable", "host_key")}),
@@ -28,9 +28,6 @@ class AutoClientServerAdmin(AuditedAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AutoClientServer]:
         return queries.servers()
-
-    def address(self, server: AutoClientServer) -> str:
-        return f"{server.username}@{server.host}:{server.port}"
 
     def last_good_poll(self, server: Any) -> datetime | str:
         return server.last_good_poll_at or "Never"
@@ -52,6 +49,8 @@ class AutoClientServerAdmin(AuditedAdmin):
         return [path("<int:pk>/test/", view, name="gateway_autoclientserver_test"), *super().get_urls()]
 
     def test_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        from ingestion.gateway import operations  # paramiko is slow to import, and every command loads the admin
+
         actor, now = Actor.of(request.user), timezone.now()
         actor.require(Right.CONFIGURE)
         server = get_object_or_404(AutoClientServer, pk=pk)
@@ -71,19 +70,15 @@ class AutoClientServerAdmin(AuditedAdmin):
 class ReplicaAdmin(AuditedAdmin):
     """Only for looking."""
 
-    list_display = ("name", "server", "kind", "archived_at", "sha256", "same_name_other_bytes")
+    list_display = ("name", "server", "kind", "archived_at", "same_name_other_bytes")
     list_filter = ("server", "kind", ("differs_from", admin.EmptyFieldListFilter))
-    list_select_related = ("server", "file")
+    list_select_related = ("server",)
     search_fields = ("name__exact",)
     search_help_text = "A file's whole name."
     show_full_result_count = False
 
-    @admin.display(description="SHA-256")
-    def sha256(self, replica: Replica) -> str:
-        return replica.file.sha256[:16]
-
     def same_name_other_bytes(self, replica: Replica) -> str:
-        return "Yes" if replica.differs_from_id else ""
+        return "Yes" if replica.differs_from_id else "No"
 
     def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False

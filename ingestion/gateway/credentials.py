@@ -1,14 +1,16 @@
-"""Host keys, and the secrets that a server's row may name."""
+"""Host keys, and the secrets that a server's row may name. paramiko is slow to import, so only its users do."""
 
 import base64
 import io
 import re
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-import paramiko
 from django.core.exceptions import ValidationError
 from environ.fileaware_mapping import FileAwareMapping
-from paramiko.pkey import UnknownKeyType
+
+if TYPE_CHECKING:
+    from paramiko import PKey
 
 # Whoever edits a server also chooses its host. With a free choice of name, they could have any secret sent there.
 # The name fixes the kind too, so that a private key is never sent as a password.
@@ -23,8 +25,10 @@ def validate_secret_variable(name: str) -> None:
         )
 
 
-def read_secret(name: str) -> paramiko.PKey | str:
+def read_secret(name: str) -> "PKey | str":
     """The private key or password in the variable `name`, or in the file that `name`_FILE points to."""
+    from paramiko import ECDSAKey, Ed25519Key, RSAKey, SSHException
+
     validate_secret_variable(name)
     try:
         # Read afresh each time, so that a rotated secret needs no restart.
@@ -35,17 +39,20 @@ def read_secret(name: str) -> paramiko.PKey | str:
         raise ValidationError(f"Neither {name} nor {name}_FILE is set in this process's environment.")
     if name.startswith("RECON_AUTOCLIENT_PASSWORD"):
         return secret
-    for kind in (paramiko.Ed25519Key, paramiko.ECDSAKey, paramiko.RSAKey):
-        with suppress(paramiko.SSHException, ValueError):
+    for kind in (Ed25519Key, ECDSAKey, RSAKey):
+        with suppress(SSHException, ValueError):
             return kind.from_private_key(io.StringIO(secret + "\n"))
     raise ValidationError(f"{name} holds no Ed25519, ECDSA or RSA private key that opens without a passphrase.")
 
 
-def parse_host_key(text: str) -> paramiko.PKey:
+def parse_host_key(text: str) -> "PKey":
     """Reads a line of a .pub file, of known_hosts or of ssh-keyscan."""
+    from paramiko import SSHException
+    from paramiko.pkey import PKey, UnknownKeyType
+
     if found := re.search(r"(?:^|\s)((?:ssh|ecdsa)-\S+)\s+(AAAA\S+)", text):
-        with suppress(paramiko.SSHException, UnknownKeyType, ValueError):
-            return paramiko.PKey.from_type_string(found[1], base64.b64decode(found[2]))
+        with suppress(SSHException, UnknownKeyType, ValueError):
+            return PKey.from_type_string(found[1], base64.b64decode(found[2]))
     raise ValidationError("This is not a public host key. It should look like: ssh-ed25519 AAAAC3Nza...")
 
 
@@ -53,5 +60,5 @@ def validate_host_key(text: str) -> None:
     parse_host_key(text)
 
 
-def host_key_line(key: paramiko.PKey) -> str:
+def host_key_line(key: "PKey") -> str:
     return f"{key.get_name()} {key.get_base64()}"
