@@ -54,6 +54,7 @@ INSTALLED_APPS = [
     "reconweb",
     "treasury",
     "exceptions",
+    "reconciliation.rollout",
     "reconciliation",
     "ingestion.gateway",
     "ingestion",

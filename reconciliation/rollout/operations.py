@@ -1,0 +1,121 @@
+"""The switch as people use it, and accepting a known difference."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db import transaction
+
+from access.actors import Actor
+from access.errors import Refused, Stale
+from access.rights import Right
+from banks.channels import SETTING_LABELS, Source
+from banks.models import Account, Bank
+from outbox import audit
+from reconciliation.books import lockable_accounts
+from reconciliation.models import Switch
+from reconciliation.rollout.listeners import mark_days_of
+from reconciliation.rollout.models import AcceptedDifference, AccountDay
+from reconciliation.rollout.readiness import judge_afresh
+from reconciliation.rollout.words import FIELD_LABELS
+from reconciliation.switching import apply_switch, last_active_source
+
+
+class NotReady(Refused):
+    pass
+
+
+class Switched(NamedTuple):
+    switches: list[Switch]
+    # These had that source already.
+    unchanged: list[Account]
+
+
+def needs_readiness(account: Account, source: str) -> bool:
+    """Only going live does. Resuming MX after a pause is not going live, but MT, pause, MX is."""
+    return source == Source.MX and last_active_source(account) != Source.MX
+
+
+def require_reason(reason: str) -> None:
+    if not reason.strip():
+        raise Refused("Give a reason.")
+
+
+def require_unswitched(account: Account, seen_version: int | None) -> None:
+    if seen_version not in (None, account.switch_version):
+        raise Stale(f"{account} was switched after this page was loaded. Look at it again.")
+
+
+@transaction.atomic
+def switch(
+    *,
+    accounts: Mapping[int, int | None],
+    source: str,
+    actor: Actor,
+    reason: str,
+    now: datetime,
+    force: bool = False,
+    approved_by: str = "",
+) -> Switched:
+    """All or none. `accounts` maps each id to the `switch_version` that the person saw, if they saw a page.
+
+    `force` is for the command line and for an approved request. No page passes it on.
+    """
+    actor.require(Right.OPERATE)
+    require_reason(reason)
+    if source not in SETTING_LABELS:
+        raise Refused("Choose MT, MX or paused.")
+    locked = list(lockable_accounts().filter(pk__in=accounts).order_by("pk"))
+    if len(locked) != len(accounts):
+        raise Stale("An account no longer exists. Look at the list again.")
+    for account in locked:
+        require_unswitched(account, accounts[account.pk])
+
+    judged = {account: judge_afresh(account, now) for account in locked if account.source != source}
+    red = [account for account, found in judged.items() if not found.ready and needs_readiness(account, source)]
+    if red and not force:
+        raise NotReady("\n".join(f"{account} is not ready for MX. {judged[account].why_not}" for account in red))
+    switches = [
+        apply_switch(
+            account_id=account.pk,
+            source=source,
+            actor=actor,
+            reason=reason.strip(),
+            now=now,
+            forced=account in red,
+            approved_by=approved_by,
+            evidence=found.as_evidence(),
+        )
+        for account, found in judged.items()
+    ]
+    return Switched(switches, [account for account in locked if account not in judged])
+
+
+@transaction.atomic
+def accept_difference(*, bank: Bank, field: str, actor: Actor, reason: str, now: datetime) -> AcceptedDifference:
+    actor.require(Right.OPERATE)
+    require_reason(reason)
+    if field not in FIELD_LABELS:
+        raise Refused("That is not a field that is compared.")
+    accepted, new = AcceptedDifference.objects.get_or_create(
+        bank=bank, field=field, defaults={"by": actor.name, "at": now, "reason": reason}
+    )
+    if not new:
+        raise Stale(f"{accepted.by} has accepted this difference already.")
+    _note("difference.accepted", bank, field, actor, reason, now)
+    return accepted
+
+
+@transaction.atomic
+def withdraw_difference(*, bank: Bank, field: str, actor: Actor, reason: str, now: datetime) -> None:
+    actor.require(Right.OPERATE)
+    require_reason(reason)
+    deleted, _ = AcceptedDifference.objects.filter(bank=bank, field=field).delete()
+    if not deleted:
+        raise Stale("This difference is not accepted.")
+    _note("difference.withdrawn", bank, field, actor, reason, now)
+
+
+def _note(action: str, bank: Bank, field: str, actor: Actor, reason: str, now: datetime) -> None:
+    mark_days_of(AccountDay.objects.filter(account__bank=bank, sums__has_key=f"differs {field}"))
+    audit.record(action, subject=bank, actor=actor, at=now, field=field, reason=reason)

@@ -1,0 +1,52 @@
+"""What parity can say about a movement, and how each is said to a person."""
+
+from enum import StrEnum
+
+from banks.channels import INTRADAY_CHANNELS, SOURCE_OF, STATEMENT_CHANNELS, Source
+from reconciliation.rules.comparing import FIELDS
+
+
+class Scope(StrEnum):
+    INTRADAY = "intraday"
+    STATEMENT = "statement"
+
+    def channels(self, source: Source) -> list[str]:
+        ours = INTRADAY_CHANNELS if self is Scope.INTRADAY else STATEMENT_CHANNELS
+        return sorted(str(channel) for channel in ours if SOURCE_OF[channel] is source)
+
+
+SCOPE_LABELS: dict[str, str] = {Scope.INTRADAY.value: "Intraday", Scope.STATEMENT.value: "End of day"}
+
+
+class Status(StrEnum):
+    MATCHED = "matched"
+    WAITING = "waiting"
+    MT_ONLY = "mt_only"
+    MX_ONLY = "mx_only"
+    DIFFERENT = "different"
+    HELD = "held"
+    # One source reported it, at a time when the other was not expected.
+    NOT_COMPARED = "not_compared"
+
+
+BREAKS = (Status.MT_ONLY, Status.MX_ONLY, Status.DIFFERENT, Status.HELD)
+
+STATUS_LABELS: dict[str, str] = {
+    Status.MATCHED.value: "Matched",
+    Status.WAITING.value: "Waiting",
+    Status.MT_ONLY.value: "MT only",
+    Status.MX_ONLY.value: "MX only",
+    Status.DIFFERENT.value: "Different",
+    Status.HELD.value: "Held",
+    Status.NOT_COMPARED.value: "Not compared",
+}
+STATUS_TONES: dict[str, str] = {
+    Status.MATCHED: "good",
+    Status.WAITING: "info",
+    Status.NOT_COMPARED: "plain",
+} | dict.fromkeys(BREAKS, "warn")
+
+# All that a list of movements can be filtered by.
+FILTER_LABELS = STATUS_LABELS | {"break": "Any break", "in_mt": "Reported in MT", "in_mx": "Reported in MX"}
+
+FIELD_LABELS = {field: "UETR" if field == "uetr" else field.replace("_", " ").capitalize() for field in FIELDS}
