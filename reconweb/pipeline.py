@@ -8,12 +8,16 @@ from datetime import datetime, timedelta
 from ingestion.operations import DecodingFailed, adopt_waiting_statements, decode_next
 from outbox.locks import exclusive
 from reconciliation.reconciling import reconcile_waiting
+from reconciliation.rollout import approvals, rollups
 
 # A job hands back after this long, so that a backlog never runs into the job's time limit.
 _TURN = timedelta(minutes=1)
 
 # What follows from reconciled entries. Each is called as `step(now=...)`, and is harmless when run again.
-FOLLOW_UPS: tuple[Callable[..., object], ...] = ()
+FOLLOW_UPS: tuple[Callable[..., object], ...] = (
+    rollups.refresh,
+    approvals.close_stale,
+)
 
 
 def process_small_files(now: datetime) -> int:

@@ -112,7 +112,10 @@ class Parity:
         """The twin of what `source` has reported."""
         if scope is Scope.INTRADAY:
             limits = (
-                Q(account__grace_minutes=minutes, **{f"{source}_intraday_at__lte": self.now - timedelta(minutes=minutes)})
+                Q(
+                    account__grace_minutes=minutes,
+                    **{f"{source}_intraday_at__lte": self.now - timedelta(minutes=minutes)},
+                )
                 for minutes in self._graces
             )
         else:

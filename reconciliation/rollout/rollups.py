@@ -46,7 +46,9 @@ def refresh(*, now: datetime, wait: bool = True, batches: int | None = None) -> 
 def _counted_under(account: Account) -> str:
     bank = account.bank
     ours = (account.bank_id, account.grace_minutes, account.publish_from)
-    return content_id(repr((*ours, bank.bic, bank.calendar, bank.time_zone, bank.statement_deadline, bank.mt_retired_on)))
+    return content_id(
+        repr((*ours, bank.bic, bank.calendar, bank.time_zone, bank.statement_deadline, bank.mt_retired_on))
+    )
 
 
 def _digests(account: Account, now: datetime) -> tuple[str, str]:
