@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -42,8 +43,9 @@ class _AwsSender(Sender):
         self.address = address
         self.ordered = address.endswith(".fifo")
 
+    @abstractmethod
     def call(self, entries: list[dict[str, str]]) -> dict[str, Any]:
-        raise NotImplementedError
+        """One batch request."""
 
     def send(self, messages: Sequence[OutboxMessage]) -> list[Result]:
         if len(messages) > 1 and sum(len(message.body.encode()) for message in messages) > BATCH_BYTES:

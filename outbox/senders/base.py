@@ -1,5 +1,6 @@
 """What delivery asks of a destination."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -35,14 +36,14 @@ class Unavailable(Exception):
         super().__init__(code)
 
 
-class Sender:
+class Sender(ABC):
     batch_size = 1
     # Whether the destination keeps a group's messages in the order that it got them.
     ordered = False
 
+    @abstractmethod
     def send(self, messages: Sequence[OutboxMessage]) -> list[Result]:
         """One result a message, in their order. Raises Unavailable."""
-        raise NotImplementedError
 
-    def close(self) -> None:
+    def close(self) -> None:  # noqa: B027 - most senders keep nothing open
         """Ends a pass."""

@@ -74,4 +74,6 @@ class Worker(SimpleWorker):
 def work(queue_name: str) -> None:
     # Not the shared connection: RQ lengthens its timeout, to block on the queue.
     connection = Redis.from_url(settings.REDIS_URL, socket_connect_timeout=5)
-    Worker([queue(queue_name).name], connection=connection, serializer=JSONSerializer, worker_ttl=60).work()
+    worker = Worker([queue(queue_name).name], connection=connection, serializer=JSONSerializer, worker_ttl=60)
+    # Left to itself, RQ logs several lines for every tick of every job.
+    worker.work(logging_level="WARNING")

@@ -29,7 +29,9 @@ class RedisServer:
         self.settings = f'bind {LOOPBACK}\nport {self.port}\nrequirepass {password}\nsave ""\nlogfile /dev/null\n'
 
     def start(self) -> None:
-        self._process = subprocess.Popen(self.command, stdin=subprocess.PIPE, preexec_fn=end_with_parent)
+        self._process = subprocess.Popen(
+            self.command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, preexec_fn=end_with_parent
+        )
         assert self._process.stdin
         with self._process.stdin as pipe:
             pipe.write(self.settings.encode())
