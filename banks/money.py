@@ -42,3 +42,8 @@ def from_minor(units: int, currency: str) -> Decimal:
 
 def display(units: int, currency: str) -> str:
     return f"{from_minor(units, currency):,f} {currency}"
+
+
+def plain(units: int, currency: str) -> str:
+    """For messages and JSON: a decimal string with no grouping."""
+    return f"{from_minor(units, currency):f}"

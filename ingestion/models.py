@@ -6,6 +6,8 @@ from django.urls import reverse
 from banks.channels import CHANNEL_LABELS, SOURCE_LABELS
 from banks.models import Account, Bank, BankProfile
 
+LEGACY_FEED = "legacy feed"
+
 
 class Direction(models.TextChoices):
     CREDIT = "credit"
@@ -18,7 +20,7 @@ class File(models.Model):
     sha256 = models.CharField(max_length=64, unique=True)
     name = models.CharField(max_length=255, db_index=True)
     size = models.BigIntegerField()
-    # A server's name, "upload", "command line" or "legacy feed".
+    # A server's name, "upload", "command line" or LEGACY_FEED.
     origin = models.CharField(max_length=100)
     # Named at upload, for a file that does not say who sent it.
     bank = models.ForeignKey(Bank, models.PROTECT, null=True, related_name="+", db_index=False)

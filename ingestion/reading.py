@@ -16,7 +16,7 @@ from ingestion import archive
 from ingestion.formats import records
 from ingestion.formats.decoding import decode
 from ingestion.formats.options import Options
-from ingestion.models import File
+from ingestion.models import LEGACY_FEED, File
 
 T = TypeVar("T")
 Columns = dict[str, Any]
@@ -100,7 +100,12 @@ def read(file: File, directory: Directory) -> Iterator[tuple[records.Message, Co
         contents.account = contents.account or account
         return directory.profile(directory.bank_id(sender, account) or file.bank_id, sender)
 
-    options = Options(profile_for=profile_for, lau_keys=settings.RECON_LAU_KEYS, schema_folder=settings.RECON_XSD_DIR)
+    options = Options(
+        profile_for=profile_for,
+        lau_keys=settings.RECON_LAU_KEYS,
+        schema_folder=settings.RECON_XSD_DIR,
+        from_legacy_feed=file.origin == LEGACY_FEED,
+    )
     with archive.open_file(file.sha256) as stream:
         for record in decode(stream, options):
             if type(record) is records.Entry:

@@ -1,38 +1,70 @@
 """The bank account entry that the back office reads. Fields may be added, and never renamed or removed."""
 
 import json
+from datetime import date
+from typing import Literal
+
+from typing_extensions import TypedDict  # pydantic takes typing's only from Python 3.12
 
 from banks.models import Account
-from banks.money import from_minor
+from banks.money import plain
 from reconciliation.rules.values import Entry
 
-SCHEMA_VERSION = 1
+
+class BankAccountEntry(TypedDict):
+    """One real debit or credit. Every retry carries the same body: drop repeats of an `id`."""
+
+    schema_version: Literal[1]
+    id: str
+    account: str
+    bank_bic: str
+    currency: str
+    amount: str
+    direction: str
+    reversal: bool
+    value_date: date | None
+    booking_date: date | None
+    reference: str
+    bank_reference: str
+    uetr: str
+    counterparty: str
+    counterparty_account: str
+    remittance: str
+    transaction_code: str
+    return_reason: str
+    category: str
+    source: str
+    channel: str
+
+
+def to_json(body: object) -> str:
+    # Escaped to ASCII, as SQS refuses some characters.
+    return json.dumps(body, default=str, separators=(",", ":"))
 
 
 def bank_account_entry(*, movement_id: str, entry: Entry, account: Account, category: str) -> str:
     """Only what the sending entry itself says: a twin may have been paired by chance."""
-    body = {
-        "schema_version": SCHEMA_VERSION,
-        "id": movement_id,
-        "account": account.number,
-        "bank_bic": account.bank.bic,
-        "currency": account.currency,
-        "amount": f"{from_minor(entry.amount, account.currency):f}",
-        "direction": entry.direction,
-        "reversal": entry.reversal,
-        "value_date": entry.value_date,
-        "booking_date": entry.booking_date,
-        "reference": entry.reference,
-        "bank_reference": entry.bank_reference,
-        "uetr": entry.uetr,
-        "counterparty": entry.counterparty,
-        "counterparty_account": entry.counterparty_account,
-        "remittance": entry.remittance,
-        "transaction_code": entry.transaction_code,
-        "return_reason": entry.return_reason,
-        "category": category,
-        "source": entry.source,
-        "channel": entry.channel,
-    }
-    # Escaped to ASCII, as SQS refuses some characters.
-    return json.dumps(body, default=str, separators=(",", ":"))
+    body = BankAccountEntry(
+        schema_version=1,
+        id=movement_id,
+        account=account.number,
+        bank_bic=account.bank.bic,
+        currency=account.currency,
+        amount=plain(entry.amount, account.currency),
+        direction=entry.direction,
+        reversal=entry.reversal,
+        value_date=entry.value_date,
+        booking_date=entry.booking_date,
+        reference=entry.reference,
+        bank_reference=entry.bank_reference,
+        uetr=entry.uetr,
+        counterparty=entry.counterparty,
+        counterparty_account=entry.counterparty_account,
+        remittance=entry.remittance,
+        transaction_code=entry.transaction_code,
+        return_reason=entry.return_reason,
+        category=category,
+        source=entry.source,
+        channel=entry.channel,
+    )
+    return to_json(body)

@@ -4,12 +4,15 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from django.db import transaction
+from django.dispatch import receiver
+from django.utils import timezone
 
 from access.actors import Actor
 from access.errors import Refused, Stale
 from access.rights import Right
 from banks.channels import PAUSED, SETTING_LABELS
 from banks.models import Account
+from banks.signals import account_saved
 from outbox import audit
 from reconciliation.books import Books, lock_account
 from reconciliation.models import Switch
@@ -88,6 +91,11 @@ def apply_settings(*, account_id: int, now: datetime) -> None:
     books = Books([account], movements=account.movements.filter(why__in=[*_UNSENT, Why.TOO_EARLY]))
     books.ledgers[account.pk].reconsider(books.chosen)
     save(books, now=now)
+
+
+@receiver(account_saved)
+def _on_account_saved(account: Account, **kwargs: Any) -> None:
+    apply_settings(account_id=account.pk, now=timezone.now())
 
 
 def _run(account: Account, source: str, now: datetime) -> tuple[Books, Effect]:

@@ -39,6 +39,7 @@ SEND = ("deliver", "send-events", "send-email")
 JOBS = (
     Job("poll", "ingestion.gateway.jobs.poll_server", "poll", every=2, timeout=30 * MINUTE, then=DECODE,
         each="ingestion.gateway.jobs.server_names"),
+    Job("legacy-feed", "ingestion.legacy_feed.consume", "poll", every=5, then=("decode", "legacy-feed")),
     Job("decode", "reconweb.pipeline.process_small_files", "decode", every=2, timeout=15 * MINUTE, then=SEND,
         parallel=True),
     Job("decode-large", "reconweb.pipeline.process_large_files", "large", every=10, timeout=6 * HOUR, then=SEND,

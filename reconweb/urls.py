@@ -1,7 +1,7 @@
 from django.contrib import admin
 from django.urls import include, path
 
-from reconweb import probes, system_page, uploads
+from reconweb import message_schemas, probes, system_page, uploads
 from reconweb.audit_log import AuditLog
 
 urlpatterns = [
@@ -12,6 +12,7 @@ urlpatterns = [
     path("", include("ingestion.urls")),
     path("", include("exceptions.cases.urls")),
     path("audit", AuditLog.as_view(), name="audit_log"),
+    path("schemas/<slug:name>.json", message_schemas.schema, name="message_schema"),
     path("healthz", probes.healthz, name="healthz"),
     path("readyz", probes.readyz, name="readyz"),
     path("metrics", probes.metrics, name="metrics"),

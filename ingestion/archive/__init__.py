@@ -60,7 +60,7 @@ def open_file(sha256: str) -> BinaryIO:
 def is_intact(sha256: str) -> bool:
     try:
         with open_file(sha256) as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest() == sha256  # type: ignore[arg-type]
+            return hashlib.file_digest(stream, "sha256").hexdigest() == sha256  # type: ignore[call-overload]
     except OSError:
         return False
 

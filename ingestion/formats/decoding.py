@@ -23,6 +23,7 @@ _XML = re.compile(rb"\x1f|<|\xff\xfe|\xfe\xff|\x4c\x6f\xa7\x94")
 _XML_AFTER_A_TITLE = re.compile(rb"[\r\n][ \t]*<(?:\?xml|(?:\w{1,40}:)?(?:Document|DataPDU)\b)")
 # A FIN header, or in EBCDIC that or field 20.
 _FIN = (b"{1:", b"\x01{1:", b"\xc0\xf1\x7a", b"\x7a\xf2\xf0\x7a")
+_JSON = re.compile(rb'\{\s*"')
 _MT_FIELD = re.compile(rb"[\r\n\x01$](?::(?:20|25|60F|61):|\{[124]:)")
 _FIN_HEADER = re.compile(rb"\{1:F[0-9]{2}")
 # A file header, a batch header that has lost it, or a file header in EBCDIC.
@@ -41,6 +42,8 @@ def detect(prefix: bytes) -> str:
         return "iso20022"
     if content.startswith(_FIN):
         return "mt"
+    if _JSON.match(content):
+        return "legacy"
     xml = _XML_AFTER_A_TITLE.search(content) if b"<" in content else None
     lines = b"\n" + (content[: xml.start()] if xml else content)
     signs = {
@@ -75,7 +78,7 @@ def decode(stream: BinaryIO, options: Options) -> Iterator[Record]:
         if size > limits.FILE_BYTES:
             raise Undecodable(Reason.LIMIT_EXCEEDED, f"The file is larger than {limits.FILE_BYTES} bytes")
         stream.seek(0)
-        source_format = detect(stream.read(limits.PREFIX_BYTES))
+        source_format = "legacy" if options.from_legacy_feed else detect(stream.read(limits.PREFIX_BYTES))
         stream.seek(0)
         rejections, silent = 0, True
         for record in _decoder(source_format)(stream, options):

@@ -19,3 +19,5 @@ class Options:
     lau_keys: tuple[bytes, ...] = ()
     # Official or bank-specific schemas, which win over the packaged ones.
     schema_folder: Path | None = None
+    # The bytes came from the legacy service's own queue: they are its JSON, and need no signature.
+    from_legacy_feed: bool = False

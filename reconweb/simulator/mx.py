@@ -21,6 +21,7 @@ _ELEMENTS = {
     "camt.054.001.08": ("BkToCstmrDbtCdtNtfctn", "Ntfctn"),
 }
 _STATUS = {"booked": "BOOK", "pending": "PDNG", "info": "INFO"}
+_ISO_CODES = {"NCHG": ("ACMT", "MDOP", "CHRG"), "NINT": ("ACMT", "MCOP", "INTR"), "NFEX": ("FORX", "SPOT", "OTHR")}
 _INDICATOR = {"credit": "<CdtDbtInd>CRDT</CdtDbtInd>", "debit": "<CdtDbtInd>DBIT</CdtDbtInd>"}
 _IBAN = re.compile(r"[A-Z]{2}[0-9]{2}[A-Z0-9]{11,30}")
 
@@ -128,14 +129,15 @@ def _balances(account: Account, bookings: Iterable[Booking], report: Report) -> 
 
 def _entry(account: Account, booking: Booking) -> str:
     received = booking.counterparty_pays != bool(booking.return_reason)
+    transfer = "PMNT", "RCDT" if received else "ICDT", "RRTN" if booking.return_reason else "XBCT"
+    domain, family, subfamily = _ISO_CODES.get(booking.transaction_code, transfer)
     batch = f"<Btch><NbOfTxs>{len(booking.parts)}</NbOfTxs></Btch>" if booking.parts else ""
     return (
         f"<Ntry>{_money('Amt', booking.amount, account)}{_INDICATOR[booking.direction]}"
         f"{'<RvslInd>true</RvslInd>' * booking.reversal}<Sts><Cd>{_STATUS[booking.status]}</Cd></Sts>"
         f"<BookgDt><Dt>{booking.booking_date}</Dt></BookgDt><ValDt><Dt>{booking.value_date}</Dt></ValDt>"
         f"{_tag('AcctSvcrRef', booking.bank_reference)}"
-        f"<BkTxCd><Domn><Cd>PMNT</Cd><Fmly><Cd>{'RCDT' if received else 'ICDT'}</Cd>"
-        f"<SubFmlyCd>{'RRTN' if booking.return_reason else 'XBCT'}</SubFmlyCd></Fmly></Domn>"
+        f"<BkTxCd><Domn><Cd>{domain}</Cd><Fmly><Cd>{family}</Cd><SubFmlyCd>{subfamily}</SubFmlyCd></Fmly></Domn>"
         f"{_nest('Prtry/Cd', booking.transaction_code)}</BkTxCd>"
         f"<NtryDtls>{batch}{''.join(_transaction(account, part) for part in booking.parts or [booking])}</NtryDtls>"
         "</Ntry>\n"

@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 from tqdm import tqdm
 
-from banks.money import from_minor
+from banks.money import plain
 from ingestion import archive
 from ingestion.models import File
 from reconciliation.conservation import prove
@@ -27,7 +27,7 @@ class Command(BaseCommand):
         amounts: dict[str, dict[str, dict[str, str]]] = {}
         for state, totals in proof.amounts.items():
             for (currency, direction), units in totals.items():
-                amounts.setdefault(state, {}).setdefault(currency, {})[direction] = f"{from_minor(units, currency):f}"
+                amounts.setdefault(state, {}).setdefault(currency, {})[direction] = plain(units, currency)
         report = {"ok": proof.ok, **proof.movements, **vars(proof), "amounts": amounts, "files": count}
         report |= {"movements": sum(proof.movements.values()), "damaged_files": damaged[:_NAMED_AT_MOST]}
         self.stdout.write(json.dumps(report))
