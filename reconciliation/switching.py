@@ -20,7 +20,7 @@ from reconciliation.rules.words import Decision, Why
 from reconciliation.saving import save
 
 # Reasons that a change of source or of settings can lift.
-_UNSENT = (Why.HOLD, Why.DOUBT, Why.PAUSED, Why.UNSOUND, Why.SHADOW_ONLY, Why.LEFT_BEHIND, Why.NOT_ADVISED)
+UNSENT = (Why.HOLD, Why.DOUBT, Why.PAUSED, Why.UNSOUND, Why.SHADOW_ONLY, Why.LEFT_BEHIND, Why.NOT_ADVISED)
 
 
 class Effect(NamedTuple):
@@ -88,7 +88,7 @@ def apply_switch(
 def apply_settings(*, account_id: int, now: datetime) -> None:
     """Decides afresh after `blocked`, `publish_from` or the sending channels have changed."""
     account = lock_account(account_id)
-    books = Books([account], movements=account.movements.filter(why__in=[*_UNSENT, Why.TOO_EARLY]))
+    books = Books([account], movements=account.movements.filter(why__in=[*UNSENT, Why.TOO_EARLY]))
     books.ledgers[account.pk].reconsider(books.chosen)
     save(books, now=now)
 
@@ -108,7 +108,7 @@ def _run(account: Account, source: str, now: datetime) -> tuple[Books, Effect]:
         account.sends_since = since
     account.source, account.switched_at = source, now
 
-    books = Books([account], movements=account.movements.filter(why__in=_UNSENT))
+    books = Books([account], movements=account.movements.filter(why__in=UNSENT))
     books.ledgers[account.pk].reconsider(books.chosen)
     effect = Effect([], [], [])
     lists = {Decision.PUBLISHED: effect.sent, Decision.HELD: effect.held, Decision.SHADOW: effect.left}

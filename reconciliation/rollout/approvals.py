@@ -63,7 +63,8 @@ def approve(*, approval_id: int, actor: Actor, now: datetime) -> Approval:
     approval = _open(approval_id)
     actor.require_second_person(approval.requester.get_username())
     requester = Actor.of(approval.requester)
-    if requester.rights.isdisjoint({Right.OPERATE, Right.TREASURY}):
+    may_ask = {Right.OPERATE} if approval.kind == Approval.Kind.OVERRIDE else {Right.OPERATE, Right.TREASURY}
+    if requester.rights.isdisjoint(may_ask):
         raise Refused(f"{requester.name} may no longer ask for this. Decline it.")
     if approval.kind == Approval.Kind.OVERRIDE:
         operations.switch(

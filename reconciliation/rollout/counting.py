@@ -9,6 +9,7 @@ from django.db.models.functions import Coalesce
 
 from banks.channels import INTRADAY_CHANNELS, SOURCE_OF, Source
 from banks.models import Account
+from ingestion.ids import content_id
 from reconciliation.models import Link, Movement
 from reconciliation.rollout.models import AccountDay
 from reconciliation.rollout.parity import Parity, reported, statement_deadline
@@ -20,6 +21,14 @@ Tallies = dict[tuple[int, date, Scope], AccountDay]
 OPTIONAL_FIELDS = ("reference", "bank_reference", "uetr", "counterparty", "remittance")
 # Amounts are summed in two parts, as a hundred of the largest would overflow 64 bits.
 _SPLIT = 10**9
+
+
+def terms_of(account: Account) -> str:
+    """A digest of the settings that an account's tallies depend on."""
+    bank = account.bank
+    ours = (account.bank_id, account.grace_minutes, account.publish_from)
+    banks = (bank.bic, bank.calendar, bank.time_zone, bank.statement_deadline, bank.mt_retired_on)
+    return content_id(repr((ours, banks)))
 
 
 def count(movements: QuerySet[Movement], accounts: Iterable[Account], parity: Parity) -> Tallies:

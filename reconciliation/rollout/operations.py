@@ -9,16 +9,16 @@ from django.db import transaction
 from access.actors import Actor
 from access.errors import Refused, Stale
 from access.rights import Right
-from banks.channels import SETTING_LABELS, Source
+from banks.channels import PAUSED, SETTING_LABELS, Source
 from banks.models import Account, Bank
 from outbox import audit
 from reconciliation.books import lockable_accounts
 from reconciliation.models import Switch
 from reconciliation.rollout.listeners import mark_days_of
-from reconciliation.rollout.models import AcceptedDifference, AccountDay
+from reconciliation.rollout.models import AcceptedDifference, AccountDay, DirtyDay
 from reconciliation.rollout.readiness import judge_afresh
 from reconciliation.rollout.words import FIELD_LABELS
-from reconciliation.switching import apply_switch, last_active_source
+from reconciliation.switching import Effect, apply_switch, last_active_source
 
 
 class NotReady(Refused):
@@ -29,6 +29,17 @@ class Switched(NamedTuple):
     switches: list[Switch]
     # These had that source already.
     unchanged: list[Account]
+
+
+def describe(source: str, switches: list[Switch]) -> str:
+    who = f"{switches[0].account} is" if len(switches) == 1 else f"{len(switches):,} accounts are"
+    forced = ", against red readiness" if any(switch.forced for switch in switches) else ""
+    sent, held, left = (sum(getattr(switch, name) for switch in switches) for name in Effect._fields)
+    return f"{who} now {state_of(source)}{forced}: {sent:,} sent, {held:,} held, {left:,} left as breaks."
+
+
+def state_of(source: str) -> str:
+    return "paused" if source == PAUSED else f"on {SETTING_LABELS[source]}"
 
 
 def needs_readiness(account: Account, source: str) -> bool:
@@ -59,10 +70,10 @@ def switch(
 ) -> Switched:
     """All or none. `accounts` maps each id to the `switch_version` that the person saw, if they saw a page.
 
+    Going live on green readiness needs no reason: the evidence is the reason.
     `force` is for the command line and for an approved request. No page passes it on.
     """
     actor.require(Right.OPERATE)
-    require_reason(reason)
     if source not in SETTING_LABELS:
         raise Refused("Choose MT, MX or paused.")
     locked = list(lockable_accounts().filter(pk__in=accounts).order_by("pk"))
@@ -75,12 +86,14 @@ def switch(
     red = [account for account, found in judged.items() if not found.ready and needs_readiness(account, source)]
     if red and not force:
         raise NotReady("\n".join(f"{account} is not ready for MX. {judged[account].why_not}" for account in red))
+    if source != Source.MX or not all(found.ready for found in judged.values()):
+        require_reason(reason)
     switches = [
         apply_switch(
             account_id=account.pk,
             source=source,
             actor=actor,
-            reason=reason.strip(),
+            reason=reason.strip() or "Readiness was green.",
             now=now,
             forced=account in red,
             approved_by=approved_by,
@@ -117,5 +130,7 @@ def withdraw_difference(*, bank: Bank, field: str, actor: Actor, reason: str, no
 
 
 def _note(action: str, bank: Bank, field: str, actor: Actor, reason: str, now: datetime) -> None:
+    # A day that is being counted at this moment has no tally to find yet.
+    mark_days_of(DirtyDay.objects.filter(account__bank=bank))
     mark_days_of(AccountDay.objects.filter(account__bank=bank, sums__has_key=f"differs {field}"))
     audit.record(action, subject=bank, actor=actor, at=now, field=field, reason=reason)

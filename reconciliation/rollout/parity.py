@@ -48,8 +48,8 @@ def expected(source: Source, scope: Scope) -> Q:
     due = Q(Exists(began))
     if source is Source.MT:
         due &= Q(account__bank__mt_retired_on__isnull=True) | Q(day__lt=F("account__bank__mt_retired_on"))
-    # Whatever its history, the active source is expected: without it the money is not sent.
-    return due | Q(why=Why.SHADOW_ONLY, account__source=source) if scope is Scope.INTRADAY else due
+    # Whatever its history, a source is expected where the money stays unsent for want of it.
+    return due | Q(why__in=[Why.SHADOW_ONLY, Why.LEFT_BEHIND]) if scope is Scope.INTRADAY else due
 
 
 class Parity:
@@ -81,8 +81,13 @@ class Parity:
 
     def filter(self, rows: Movements, scope: Scope, wanted: str) -> Movements:
         """`wanted` is a key of `FILTER_LABELS`."""
-        if wanted in ("in_mt", "in_mx"):
-            return rows.filter(in_scope(scope), reported(Source(wanted.removeprefix("in_")), scope))
+        kind, _, which = wanted.partition("_")
+        if kind == "in":
+            return rows.filter(in_scope(scope), reported(Source(which), scope))
+        if kind == "sent":
+            return rows.filter(sent_from=which)
+        if kind == "differs":
+            return rows.filter(in_scope(scope), **{f"{scope}_differences__regex": f"(^| ){which}( |$)"})
         return self._having(rows, scope, *(BREAKS if wanted == "break" else [Status(wanted)]))
 
     def open_breaks(self, scope: Scope, *statuses: Status) -> MovementQuerySet:
@@ -145,12 +150,12 @@ class Parity:
         return banks
 
 
-def on_days(days: set[tuple[int, date]], prefix: str = "") -> Q:
+def on_days(days: set[tuple[int, date]]) -> Q:
     """These days of these accounts, and perhaps others of theirs: a database takes only so many conditions."""
     accounts = defaultdict(list)
     for account, day in days:
         accounts[day].append(account)
     if len(accounts) > 100:
-        return Q(**{f"{prefix}day__in": list(accounts), f"{prefix}account__in": {account for account, _ in days}})
-    each = (Q(**{f"{prefix}day": day, f"{prefix}account__in": ids}) for day, ids in accounts.items())
+        return Q(day__in=list(accounts), account__in={account for account, _ in days})
+    each = (Q(day=day, account__in=ids) for day, ids in accounts.items())
     return Q(_NONE, *each, _connector=Q.OR)

@@ -13,7 +13,7 @@ from banks.calendars import is_business_day
 from banks.channels import SOURCE_OF, STATEMENT_CHANNELS, Source
 from banks.models import Account, Bank
 from reconciliation.rollout import counting
-from reconciliation.rollout.models import AccountDay
+from reconciliation.rollout.models import AccountDay, DirtyDay, Standing
 from reconciliation.rollout.parity import Parity
 from reconciliation.rollout.words import Scope
 
@@ -25,9 +25,20 @@ _LOOK_BACK_DAYS = 90
 class Obstacle(StrEnum):
     NO_MX = "no_mx"
     BREAKS = "breaks"
+    WAITING = "waiting"
     STALE = "stale"
     DAYS = "days"
     MOVEMENTS = "movements"
+
+
+OBSTACLE_LABELS: dict[str, str] = {
+    Obstacle.NO_MX.value: "No MX yet",
+    Obstacle.BREAKS.value: "Recent breaks",
+    Obstacle.WAITING.value: "Twins awaited",
+    Obstacle.STALE.value: "No recent matches",
+    Obstacle.DAYS.value: "Too few clean days",
+    Obstacle.MOVEMENTS.value: "Too few movements",
+}
 
 
 @dataclass
@@ -63,10 +74,17 @@ def first_day_that_counts(bank: Bank, now: datetime) -> date:
 
 
 def judge_afresh(account: Account, now: datetime) -> Readiness:
-    """From the movements themselves, so that no roll-up can be behind."""
-    movements = account.movements.filter(day__gte=first_day_that_counts(account.bank, now))
-    tallies = counting.count(movements, [account], Parity(now))
-    return judge(account, tallies.values(), set(account.first_reports.values_list("channel", flat=True)), now)
+    """Counts again whatever the roll-up is behind on, and saves nothing."""
+    first = first_day_that_counts(account.bank, now)
+    movements, tallies = account.movements.filter(day__gte=first), []
+    if Standing.objects.filter(account=account, counted_under=counting.terms_of(account)).exists():
+        # Marks are read first: a roll-up that ends in between only makes the tallies newer.
+        behind = set(DirtyDay.objects.filter(account=account).values_list("day", flat=True).distinct())
+        stored = list(account.days.filter(day__gte=first).defer("sums"))
+        behind |= {tally.day for tally in stored if tally.due_at and tally.due_at <= now}
+        movements, tallies = movements.filter(day__in=behind), [tally for tally in stored if tally.day not in behind]
+    tallies += counting.count(movements, [account], Parity(now)).values()
+    return judge(account, tallies, set(account.first_reports.values_list("channel", flat=True)), now)
 
 
 def judge(account: Account, tallies: Iterable[AccountDay], channels: Collection[str], now: datetime) -> Readiness:
@@ -83,7 +101,7 @@ def judge(account: Account, tallies: Iterable[AccountDay], channels: Collection[
     stale = _walk_back(found, account, days, now)
     if found.last_break and found.last_break >= today:
         found.blockers[Obstacle.BREAKS] = _describe_breaks(found.last_break, days[found.last_break])
-    elif stale and not found.movements:
+    elif stale and not found.movements and not found.blockers:
         found.blockers[Obstacle.STALE] = f"Nothing has matched in the last {STALE_AFTER_DAYS} business days."
     else:
         if found.clean_days < found.days_needed:
@@ -91,7 +109,7 @@ def judge(account: Account, tallies: Iterable[AccountDay], channels: Collection[
         # However low the settings, no traffic is no evidence.
         if found.movements < (needed := max(found.movements_needed, 1)):
             found.blockers[Obstacle.MOVEMENTS] = f"{found.movements:,} of {needed:,} matched movements."
-        if found.blockers and found.last_break:
+        if found.last_break and found.blockers.keys() - {Obstacle.WAITING}:
             cause = _describe_breaks(found.last_break, days[found.last_break])
             found.blockers = {Obstacle.BREAKS: cause} | found.blockers
     return found
@@ -109,6 +127,11 @@ def _walk_back(found: Readiness, account: Account, days: dict[date, list[Account
         if any(tally.breaks for tally in tallies):
             found.last_break = day
             return False
+        # Files that were loaded late are within their grace period, though their day is over and may not be clean.
+        waiting = sum(tally.waiting for tally in tallies if tally.scope == Scope.INTRADAY)
+        if waiting and day < today:
+            awaited = f"{waiting:,} twin{pluralize(waiting)} still awaited for {_spell(day)}."
+            found.blockers.setdefault(Obstacle.WAITING, awaited)
         best = max((tally for tally in tallies if tally.scope in scopes), key=lambda tally: tally.matched, default=None)
         whole_business_day = day < today and is_business_day(bank, day)
         if best and best.matched and day <= today:
@@ -123,4 +146,8 @@ def _walk_back(found: Readiness, account: Account, days: dict[date, list[Account
 def _describe_breaks(day: date, tallies: list[AccountDay]) -> str:
     total, still_open = sum(tally.breaks for tally in tallies), sum(tally.open_breaks for tally in tallies)
     kind, number = ("open", still_open) if still_open else ("dismissed", total)
-    return f"{number:,} {kind} break{pluralize(number)} on {day.day} {day:%b %Y}."
+    return f"{number:,} {kind} break{pluralize(number)} on {_spell(day)}."
+
+
+def _spell(day: date) -> str:
+    return f"{day.day} {day:%b %Y}"

@@ -21,14 +21,17 @@ _ACCOUNTS_PER_BATCH = 200
 
 
 def refresh(*, now: datetime, wait: bool = True, batches: int | None = None) -> None:
-    """The only writer of tallies. It takes no account's lock, so it never holds money up."""
+    """The only writer of tallies. It takes no account's lock, so it never holds money up.
+
+    Someone who waits for a page gives `batches`, and leaves a backlog to the workers.
+    """
     with exclusive("roll up", wait=wait) as ours:
         if not ours:
             return
         accounts = {account.pk: account for account in Account.objects.prefetch_related("bank").order_by()}
         standings = Standing.objects.values_list("account", "counted_under", "judged_under")
         digests = {account: (counted, judged) for account, counted, judged in standings}
-        resettled = [key for key in digests.keys() & accounts if digests[key][0] != _counted_under(accounts[key])]
+        resettled = [key for key in digests.keys() & accounts if digests[key][0] != counting.terms_of(accounts[key])]
         mark_days_of(Movement.objects.filter(account__in=resettled))
         mark_days_of(AccountDay.objects.filter(due_at__lte=now))
 
@@ -43,18 +46,10 @@ def refresh(*, now: datetime, wait: bool = True, batches: int | None = None) -> 
             _judge_again([accounts[key] for key in keys], now)
 
 
-def _counted_under(account: Account) -> str:
-    bank = account.bank
-    ours = (account.bank_id, account.grace_minutes, account.publish_from)
-    return content_id(
-        repr((*ours, bank.bic, bank.calendar, bank.time_zone, bank.statement_deadline, bank.mt_retired_on))
-    )
-
-
 def _digests(account: Account, now: datetime) -> tuple[str, str]:
     bank = account.bank
     terms = (readiness.today_at(bank, now), bank.ready_after_days, bank.ready_after_movements, account.channels)
-    return _counted_under(account), content_id(repr(terms))
+    return counting.terms_of(account), content_id(repr(terms))
 
 
 @transaction.atomic

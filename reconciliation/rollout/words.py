@@ -46,7 +46,12 @@ STATUS_TONES: dict[str, str] = {
     Status.NOT_COMPARED: "plain",
 } | dict.fromkeys(BREAKS, "warn")
 
-# All that a list of movements can be filtered by.
-FILTER_LABELS = STATUS_LABELS | {"break": "Any break", "in_mt": "Reported in MT", "in_mx": "Reported in MX"}
-
 FIELD_LABELS = {field: "UETR" if field == "uetr" else field.replace("_", " ").capitalize() for field in FIELDS}
+
+# All that a list of movements can be filtered by, so that every count in a tally can link to its rows.
+FILTER_LABELS = (
+    STATUS_LABELS
+    | {"break": "Any break", "in_mt": "Reported in MT", "in_mx": "Reported in MX"}
+    | {"sent_mt": "Published from MT", "sent_mx": "Published from MX"}
+    | {f"differs_{field}": f"{label} differs" for field, label in FIELD_LABELS.items()}
+)

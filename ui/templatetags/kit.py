@@ -96,11 +96,13 @@ def confirm(
     style: str = "",
     reason: bool = True,
     selection: bool = False,
+    short: str = "",
     **hidden: Any,
 ) -> str:
     """A button that asks first. With `selection`, the rows ticked on the page are posted as `selected`."""
     values = {"label": label, "url": url, "style": style, "reason": reason, "selection": selection, "hidden": hidden}
-    return _component("confirm", csrf_token=context["csrf_token"], content=content, id=f"d{uuid4().hex[:8]}", **values)
+    values |= {"short": short, "id": f"d{uuid4().hex[:8]}"}
+    return _component("confirm", csrf_token=context["csrf_token"], content=content, **values)
 
 
 @register.simple_tag

@@ -6,9 +6,9 @@ from django.utils import timezone
 
 from access.actors import Actor
 from access.errors import Refused
-from banks.channels import PAUSED, SETTING_LABELS
+from banks.channels import SETTING_LABELS
 from reconciliation.rollout import operations
-from reconciliation.rollout.naming import find_account
+from reconciliation.rollout.naming import find_accounts
 
 
 def _reason(text: str) -> str:
@@ -30,17 +30,9 @@ class Command(BaseCommand):
         parser.add_argument("--force", action="store_true", help="override red readiness; audited as that")
 
     def handle(self, *args: Any, source: str, accounts: list[str], reason: str, force: bool, **options: Any) -> None:
-        ids, problems = [], []
-        for typed in accounts:
-            try:
-                ids.append(find_account(typed).pk)
-            except Refused as refusal:
-                problems.append(str(refusal))
-        if problems:
-            raise CommandError("\n".join([*problems, "Nothing was switched."]))
         try:
             done = operations.switch(
-                accounts=dict.fromkeys(ids),
+                accounts={account.pk: None for account in find_accounts(accounts)},
                 source=source,
                 actor=Actor.command_line(),
                 reason=reason,
@@ -51,10 +43,7 @@ class Command(BaseCommand):
             hint = " --force overrides readiness." if isinstance(refusal, operations.NotReady) else ""
             raise CommandError(f"{refusal}\nNothing was switched.{hint}") from None
 
-        state = "paused" if source == PAUSED else f"on {SETTING_LABELS[source]}"
         for account in done.unchanged:
-            self.stdout.write(f"{account} is already {state}.")
+            self.stdout.write(f"{account} is already {operations.state_of(source)}.")
         for switch in done.switches:
-            forced = ", against red readiness" if switch.forced else ""
-            effect = f"{switch.sent} sent, {switch.held} held, {switch.left} left as breaks"
-            self.stdout.write(f"{switch.account} is now {state}{forced}: {effect}.")
+            self.stdout.write(operations.describe(source, [switch]))
