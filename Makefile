@@ -3,7 +3,7 @@ BIN := .venv/bin
 COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-annotate \
 	--custom-compile-command "make pins" $(ARGS)
 
-.PHONY: demo run test test-postgres lint setup wheel pins
+.PHONY: demo run test test-postgres drill lint setup wheel pins
 
 demo: setup  ## Serve the product with fictional banks and live traffic
 	@exec $(BIN)/python manage.py up --demo $(ARGS)
@@ -16,6 +16,9 @@ test: setup  ## Run the tests on SQLite, or on DATABASE_URL
 
 test-postgres: setup  ## Run the tests on a throwaway PostgreSQL
 	$(BIN)/python -m reconweb.sandbox.postgres $(BIN)/python -m pytest $(ARGS)
+
+drill: setup  ## Break a whole installation on loopback while money flows, and check the queue
+	$(BIN)/python -m drill $(ARGS)
 
 lint: setup  ## Style, types, layers and missing migrations
 	$(BIN)/ruff check .

@@ -39,6 +39,7 @@ RECON_ARCHIVE_BUCKET = env.str("RECON_ARCHIVE_BUCKET", "")
 RECON_ARCHIVE_LOCK_MODE = env.str("RECON_ARCHIVE_LOCK_MODE", "GOVERNANCE")
 RECON_RETENTION_YEARS = env.int("RECON_RETENTION_YEARS", 7)
 RECON_UPLOAD_BYTES = env.int("RECON_UPLOAD_MB", 100) * 1024 * 1024
+RECON_API_RATE = env.int("RECON_API_RATE", 1200)
 REDIS_URL = env.str("REDIS_URL", "").strip()
 RECON_METRICS_TOKEN = env.str("RECON_METRICS_TOKEN", "").strip()
 RECON_QUIET_HOURS = env.float("RECON_QUIET_HOURS", 6)
@@ -53,6 +54,7 @@ ALLOWED_HOSTS = [
 
 INSTALLED_APPS = [
     "reconweb",
+    "reconweb.api",
     "treasury",
     "exceptions",
     "reconciliation.rollout",
@@ -74,6 +76,8 @@ INSTALLED_APPS = [
     "axes",
     "django_htmx",
     "django_tables2",
+    # For its copy of Swagger UI, which would else come from a CDN.
+    "ninja",
 ]
 
 MIDDLEWARE = [

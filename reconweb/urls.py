@@ -19,5 +19,6 @@ urlpatterns = [
     path("system", system_page.system, name="system"),
     path("system/outbox/retry", system_page.retry_all, name="retry_all_messages"),
     path("system/outbox/<int:pk>/retry", system_page.retry, name="retry_message"),
+    path("api/v1/", include("reconweb.api.urls")),
     path("admin/", admin.site.urls),
 ]

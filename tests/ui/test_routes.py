@@ -12,7 +12,7 @@ from access.rights import GROUPS
 from ui.access import Open, guards_itself, rule_of
 
 OPEN_TO_ALL = {"/schemas/987654.json", "/login", "/logout", "/healthz", "/readyz", "/metrics"}
-API_OPEN_TO_ALL = {"/api/v1/", "/api/v1/openapi.json", "/api/v1/docs"}
+API_OPEN_TO_ALL = {"/api/v1/", "/api/v1/openapi.json", "/api/v1/docs", "/api/v1/987654"}
 # Tried in turn for each parameter of a route, until one fits.
 SAMPLES = ("987654", "2026-03-02", "mt", "banks", "0" * 32, "0" * 64, "00000000-0000-4000-8000-000000000000")
 
