@@ -8,6 +8,7 @@ import bootstrap_wrapper
 import django_stubs_ext
 import environ
 
+from exceptions.returns.limits import approval_limits
 from reconweb import logs
 from reconweb.secret_key import stored_secret_key
 
@@ -35,6 +36,10 @@ RECON_LAU_KEYS = tuple(
     key.encode() for name in ("RECON_LAU_KEY", "RECON_LAU_KEY_OLD") if (key := env.str(name, "").strip())
 )
 RECON_XSD_DIR = Path(folder) if (folder := env.str("RECON_XSD_DIR", "")) else None
+RECON_OWN_BIC = env.str("RECON_OWN_BIC", "").strip()
+RECON_SWIFT_SERVICE = env.str("RECON_SWIFT_SERVICE", "") or "swift.finplus"
+RECON_BUSINESS_SERVICE = env.str("RECON_BUSINESS_SERVICE", "") or "swift.cbprplus.03"
+RECON_RETURN_APPROVAL_ABOVE = approval_limits(env.str("RECON_RETURN_APPROVAL_ABOVE", ""))
 RECON_ARCHIVE_BUCKET = env.str("RECON_ARCHIVE_BUCKET", "")
 RECON_ARCHIVE_LOCK_MODE = env.str("RECON_ARCHIVE_LOCK_MODE", "GOVERNANCE")
 RECON_RETENTION_YEARS = env.int("RECON_RETENTION_YEARS", 7)
@@ -56,9 +61,11 @@ INSTALLED_APPS = [
     "reconweb",
     "reconweb.api",
     "treasury",
+    "exceptions.returns",
     "exceptions",
     "reconciliation.rollout",
     "reconciliation",
+    "ingestion.emission",
     "ingestion.gateway",
     "ingestion",
     "ui",

@@ -1,0 +1,35 @@
+"""ISO 20022's return reasons, as far as they fit a credit transfer. The usual ones come first."""
+
+RECALLED = "FOCR"
+
+REASONS = {
+    "AC01": "Wrong account number",
+    "AC04": "Account closed",
+    "AC06": "Account blocked",
+    "AM05": "Duplicate payment",
+    "AM09": "Wrong amount",
+    "BE01": "Name does not match the account",
+    "CUST": "Our client asked for it",
+    RECALLED: "The sender recalled it",
+    "FR01": "Fraud",
+    "RR04": "Regulatory reason",
+    "NARR": "Another reason, given in the note",
+    "AC03": "Invalid creditor account",
+    "AG01": "Transaction forbidden on this account",
+    "AG02": "Invalid bank operation code",
+    "AM02": "Amount not allowed",
+    "AM03": "Currency not allowed",
+    "BE04": "Creditor's address missing",
+    "BE05": "Initiating party not recognised",
+    "BE06": "Client not known",
+    "CURR": "Wrong currency",
+    "MD07": "Client deceased",
+    "MS02": "Our client gave no reason",
+    "MS03": "No reason given",
+    "NOAS": "No answer from our client",
+    "RC01": "Wrong bank identifier",
+    "RR01": "Debtor's account or identification missing",
+    "RR02": "Debtor's name or address missing",
+    "RR03": "Creditor's name or address missing",
+    "UPAY": "Payment not due",
+}
