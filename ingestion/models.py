@@ -187,9 +187,16 @@ class Payment(Located):
     originator = models.TextField(blank=True)
     remittance = models.TextField(blank=True)
     return_reason = models.TextField(blank=True)
+    # See `ingestion.searching`.
+    searchable = models.TextField(blank=True, default="")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["message", "offset"], name="one_payment_per_place")]
+        indexes = [
+            models.Index(
+                fields=["uetr"], opclasses=["text_pattern_ops"], condition=~Q(uetr=""), name="payments_by_uetr"
+            )
+        ]
 
     def get_absolute_url(self) -> str:
         return reverse("payment", args=[self.pk])

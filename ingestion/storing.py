@@ -17,8 +17,10 @@ from ingestion.formats.reasons import Reason
 from ingestion.ids import content_id
 from ingestion.models import Entry, File, Message, Notice, Payment, Rejection, Statement
 from ingestion.reading import Contents, Totals
+from ingestion.searching import searchable
 from ingestion.signals import payments_stored
 
+_SEARCHED_IN_PAYMENTS = ("reference", "counterparty", "counterparty_account", "originator", "remittance")
 ROWS_PER_INSERT = 1000
 Outcome = Message.Outcome
 
@@ -79,7 +81,12 @@ def store(batch: list[Decoded], *, directory: Directory, now: datetime) -> None:
 
 def store_payments(batch: Iterable[Decoded], *, now: datetime, wanted: Callable[[int], bool] | None = None) -> None:
     rows = (
-        Payment(message=item.message, key=content_id(item.message.key, "payment", number), **columns)
+        Payment(
+            message=item.message,
+            key=content_id(item.message.key, "payment", number),
+            searchable=searchable(columns[name] for name in _SEARCHED_IN_PAYMENTS),
+            **columns,
+        )
         for item in batch
         for number, columns in enumerate(item.contents.payments)
         if not item.voided(columns["offset"]) and (wanted is None or wanted(columns["offset"]))

@@ -50,7 +50,7 @@ def send(
     version: int | None = None,
     approver: Actor | None = None,
 ) -> None:
-    """Publishes a movement that the rules have not."""
+    """Publishes a movement that the rules have not, which closes its break."""
     actor.require(Right.OPERATE, Right.TREASURY)
     books, ledger, (movement,) = _open([movement_id], reason, version)
     if movement.published:
@@ -63,7 +63,7 @@ def send(
         if approver is None:
             raise NeedsSecondPerson("This could send the same money twice, so a second person has to approve it.")
         approver.require_second_person(actor.name)
-    movement.dismissed = False
+    movement.dismissed = True
     ledger.publish(movement, _entry_to_send(ledger, movement))
     ledger.reconsider(())
     save(books, now=now, sent_by={movement.id: actor.name})
@@ -71,16 +71,24 @@ def send(
     _record("movement.sent", [movement], actor, reason, now, **details)
 
 
-@transaction.atomic
 def dismiss(*, movement_id: str, actor: Actor, reason: str, now: datetime, version: int | None = None) -> None:
     """Closes its break. One that has not been sent is then excluded; one that has goes on holding others."""
+    dismiss_all(movement_ids=[movement_id], actor=actor, reason=reason, now=now, version=version)
+
+
+@transaction.atomic
+def dismiss_all(
+    *, movement_ids: Collection[str], actor: Actor, reason: str, now: datetime, version: int | None = None
+) -> None:
+    """Movements of one account."""
     actor.require(Right.OPERATE)
-    books, ledger, (movement,) = _open([movement_id], reason, version)
-    movement.dismissed = movement.pinned = True
-    ledger.changed[movement.id] = movement
-    ledger.reconsider([movement])
+    books, ledger, movements = _open(movement_ids, reason, version)
+    for movement in movements:
+        movement.dismissed = movement.pinned = True
+        ledger.changed[movement.id] = movement
+    ledger.reconsider(movements)
     save(books, now=now)
-    _record("movement.dismissed", [movement], actor, reason, now)
+    _record("movement.dismissed", movements, actor, reason, now)
 
 
 @transaction.atomic

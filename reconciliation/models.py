@@ -9,7 +9,7 @@ from banks.models import Account
 from ingestion.models import Direction, Entry
 from outbox.models import OutboxMessage
 from reconciliation.rules.categories import CATEGORIES
-from reconciliation.rules.words import RULE_LABELS, WHY_LABELS, Decision
+from reconciliation.rules.words import RULE_LABELS, WHY_LABELS, WHYS_OF, Decision
 
 CATEGORY_CHOICES = [(category, category) for category in CATEGORIES]
 
@@ -65,7 +65,8 @@ class MovementQuerySet(models.QuerySet["Movement"]):
     def in_state(self, state: str) -> "MovementQuerySet":
         if state == "sent":
             return self.filter(publication__outbox_message__state=OutboxMessage.State.SENT)
-        return self.filter(_UNSENT) if state == "queued" else self.filter(decision=state)
+        # By `why`, which has an index.
+        return self.filter(_UNSENT) if state == "queued" else self.filter(why__in=WHYS_OF[state])
 
 
 class Movement(models.Model):
@@ -92,6 +93,8 @@ class Movement(models.Model):
     remittance = models.TextField(blank=True)
     category = models.CharField(max_length=20, choices=CATEGORY_CHOICES)
     category_rule = models.CharField(max_length=100)
+    # What any of its entries says. See `ingestion.searching`.
+    searchable = models.TextField(blank=True, default="")
 
     decision = models.CharField(max_length=9, choices={d.value: d.value for d in Decision})
     why = models.CharField(max_length=12, choices=WHY_LABELS, blank=True)
@@ -126,6 +129,9 @@ class Movement(models.Model):
             models.Index(fields=["why", "account"], name="movements_unsent"),
             models.Index(fields=["account", "open_from", "day"], name="movements_open"),
             models.Index(fields=["hand_pair"], condition=Q(hand_pair__isnull=False), name="movements_paired_by_hand"),
+            models.Index(
+                fields=["uetr"], opclasses=["text_pattern_ops"], condition=~Q(uetr=""), name="movements_by_uetr"
+            ),
         ]
 
     def __str__(self) -> str:
@@ -133,6 +139,13 @@ class Movement(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("movement", args=[self.pk])
+
+
+class FormerMovement(models.Model):
+    """An id that went when two movements turned out to be one. Its first entry shows where the money is now."""
+
+    id = models.CharField(primary_key=True, max_length=32)
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="+", db_index=False)
 
 
 class Link(models.Model):

@@ -5,12 +5,13 @@ from datetime import date, datetime
 
 from banks.channels import Source
 from banks.models import Account
+from ingestion.searching import searchable
 from outbox.models import Destination, OutboxMessage
 from reconciliation import signals
 from reconciliation.bodies import bank_account_entry
 from reconciliation.books import Books
 from reconciliation.loading import Row, category_rules
-from reconciliation.models import Link, Movement, Publication
+from reconciliation.models import FormerMovement, Link, Movement, Publication
 from reconciliation.rules import comparing, hold, values
 from reconciliation.rules.categories import CategoryRule, categorise
 from reconciliation.rules.pairing import rule_of
@@ -44,6 +45,8 @@ def save(books: Books, *, now: datetime, sent_by: dict[str, str] | None = None) 
     )
     if gone:
         Movement.objects.filter(pk__in=gone).delete()
+        former = (FormerMovement(id=key, entry_id=snapshot.rows[key]["sequence"]) for key in gone)
+        FormerMovement.objects.bulk_create(former, ignore_conflicts=True)
     _publish(books, rows, now, sent_by or {})
 
     versions = (*rows.values(), *(snapshot.rows[key] for key in (*rows, *gone) if key in snapshot.rows))
@@ -82,14 +85,20 @@ def _row(movement: values.Movement, account: Account, old: Row | None, rules: li
         "hand_pair_id": movement.hand_pair,
     }
     for column in _TEXT_COLUMNS:
-        # MX has whole what MT cuts short, and search should find either.
+        # MX has whole what MT cuts short.
         row[column] = max((getattr(entry, column) for entry in entries), key=len)
+    row["searchable"] = searchable(text for link in movement.links for text in _searched(link.entry))
     for scope, intraday in (("intraday", True), ("statement", False)):
         sides = comparing.sides(movement, intraday=intraday)
         row[f"{scope}_differences"] = " ".join(comparing.differences(*sides))
         for source, entry in zip(Source, sides, strict=True):
             row[f"{source}_{scope}_at"] = entry.statement.received_at if entry else None
     return row
+
+
+def _searched(entry: values.Entry) -> tuple[str, ...]:
+    references = (entry.reference, entry.bank_reference, *entry.other_references)
+    return *references, entry.counterparty, entry.counterparty_account, entry.remittance
 
 
 def _links(movement: values.Movement) -> Iterator[Link]:

@@ -1,9 +1,11 @@
 """Filters that many lists need."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from datetime import date, datetime, time
 from decimal import Decimal
+from itertools import product
 from typing import Any
 
 import django_filters as filters
@@ -13,27 +15,46 @@ from django.utils import timezone
 
 from banks.money import MAX_MINOR_UNITS, MINOR_DIGITS
 
-_AMOUNT = re.compile(r"(?P<before>[A-Z]{3})?[-+−€$£¥]*(?P<digits>\d[\d.,]{0,24})[-€$£¥]?(?P<after>[A-Z]{3})?", re.ASCII)
+# Signs, symbols and an accountant's brackets are passed over: a debit and a credit of that amount both match.
+_AMOUNT = re.compile(r"(?P<before>[A-Z]{3})?(?P<digits>\d[\d.,]{0,24})(CR|DR)?(?P<after>[A-Z]{3})?", re.ASCII)
+_AROUND_AMOUNT = re.compile(r"[\s'’()€$£¥]|(?<!\d)[-+−–]|[-−–](?!\d)")
+
+
+def amount_readings(text: str) -> dict[int, list[str]]:
+    """Minor units -> currencies, for each reading of what was typed: 1,234.50, 1.234,50 EUR, -1'234.5."""
+    typed = _AMOUNT.fullmatch(_AROUND_AMOUNT.sub("", unicodedata.normalize("NFKC", text)).upper())
+    if not typed:
+        return {}
+    named = typed["before"] or typed["after"]
+    readings: dict[int, list[str]] = defaultdict(list)
+    values = {
+        Decimal(typed["digits"].replace(group, "").replace(point, "."))
+        for group, point in (",.", ".,")
+        if re.fullmatch(rf"(\d+|[1-9]\d{{0,2}}(\{group}\d{{2,3}})*\{group}\d{{3}})(\{point}\d*)?", typed["digits"])
+    }
+    for value, (code, digits) in product(sorted(values), MINOR_DIGITS.items()):
+        if named in (None, code) and (units := value.scaleb(digits)) == int(units) and units < MAX_MINOR_UNITS:
+            readings[int(units)].append(code)
+    return readings
 
 
 def amount_matches(text: str, *, amount: str = "amount", currency: str = "currency") -> Q:
-    """Rows whose minor units equal any reading of what was typed: 1,234.50, 1.234,50 EUR, 1'234.5. Else none."""
-    found = Q(pk__in=[])
-    typed = _AMOUNT.fullmatch(re.sub(r"[\s'’]", "", text).upper())
-    if not typed:
-        return found
-    named = typed["before"] or typed["after"]
-    currencies: dict[int, list[str]] = defaultdict(list)
-    for code, digits in MINOR_DIGITS.items():
-        if named in (None, code):
-            currencies[digits].append(code)
-    for group, point in (",.", ".,"):
-        if re.fullmatch(rf"(\d+|\d{{1,3}}(\{group}\d{{2,3}})*\{group}\d{{3}})(\{point}\d*)?", typed["digits"]):
-            value = Decimal(typed["digits"].replace(group, "").replace(point, "."))
-            for digits, codes in currencies.items():
-                if (units := value.scaleb(digits)) == int(units) and units < MAX_MINOR_UNITS:
-                    found |= Q(**{amount: int(units), f"{currency}__in": codes})
-    return found
+    """Rows whose minor units equal any reading of what was typed. Else none."""
+    each = (Q(**{amount: units, f"{currency}__in": codes}) for units, codes in amount_readings(text).items())
+    return Q(Q(pk__in=[]), *each, _connector=Q.OR)
+
+
+def _validate_amount(text: str) -> None:
+    if not amount_readings(text):
+        raise forms.ValidationError("Type an amount such as 1,234.50, 1.234,50 or EUR 1234.5.")
+
+
+class AmountFilter(filters.CharFilter):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(label="Amount", max_length=60, validators=[_validate_amount], **options)
+
+    def filter(self, rows: QuerySet, text: str) -> QuerySet:
+        return rows.filter(amount_matches(text)) if text else rows
 
 
 class SearchFilter(filters.CharFilter):

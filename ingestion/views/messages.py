@@ -8,6 +8,7 @@ from access.rights import Right
 from banks.models import Bank
 from ingestion import tables
 from ingestion.models import Direction, Entry, Message, Payment
+from ingestion.searching import TextFilter
 from ui.access import needs
 from ui.filters import DayFilter, SearchFilter
 from ui.lists import ListPage, listing
@@ -59,9 +60,7 @@ def entry(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 class PaymentFilter(filters.FilterSet):
-    q = SearchFilter(
-        "reference", "uetr", "counterparty", "remittance", amount=True, placeholder="Amount, name, reference or UETR"
-    )
+    q = TextFilter()
     source_format = filters.ChoiceFilter(
         "message__source_format",
         label="Format",

@@ -34,6 +34,12 @@ class Why(StrEnum):
     NOT_BOOKED = "not_booked"
 
 
+WHYS_OF: dict[str, tuple[Why, ...]] = {
+    Decision.HELD: (Why.HOLD, Why.DOUBT, Why.PAUSED, Why.UNSOUND),
+    Decision.SHADOW: (Why.SHADOW_ONLY, Why.LEFT_BEHIND, Why.NOT_ADVISED),
+    Decision.EXCLUDED: (Why.BLOCKED, Why.TOO_EARLY, Why.DISMISSED, Why.SAME_MONEY),
+    Decision.PENDING: (Why.NOT_BOOKED,),
+}
 WHY_LABELS: dict[str, str] = {
     Why.HOLD.value: "It could be money that the other source has already sent",
     Why.DOUBT.value: "Money with the same bank reference or UETR, amount and date has already been sent",

@@ -1,0 +1,85 @@
+"""Finding a movement or a payment by what it says.
+
+Each row keeps its texts once more, as letters and digits alone, in `searchable`. So case, accents, spacing and MT's
+line breaks make no difference on any database, and one trigram index serves PostgreSQL.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+import django_filters as filters
+from django import forms
+from django.db.models import Q, QuerySet
+
+from ui.filters import amount_matches, amount_readings
+
+# A trigram index can do nothing with less.
+SHORTEST = 3
+_MOST_TERMS = 12
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
+_PUNCTUATION = bytes(code for code in range(128) if not chr(code).isalnum())
+_UETR_START = re.compile(r"[0-9a-f]{8,32}")
+# The two ways in which banks and people write these without the letter at hand.
+_SPELLINGS = (
+    str.maketrans({"ø": "o", "æ": "ae", "œ": "oe", "ł": "l", "đ": "d", "ı": "i"}),
+    str.maketrans({"ø": "oe", "æ": "ae", "œ": "oe", "ł": "l", "đ": "d", "ı": "i"} | {"ä": "ae", "ö": "oe", "ü": "ue"}),
+)
+
+
+def searchable(texts: Iterable[str]) -> str:
+    spellings = {form for text in set(texts) if text for form in _forms(text)}
+    kept = ""
+    # The longest first, so that what MT cut short is left out.
+    for form in sorted(spellings, key=lambda form: (-len(form), form)):
+        if form not in kept:
+            kept += f" {form}"
+    return kept[1:]
+
+
+def long_enough(typed: str) -> bool:
+    """Two Chinese characters are a whole name."""
+    letters = _forms(typed)[0]
+    return len(letters) >= SHORTEST or not letters.isascii()
+
+
+def text_matches(typed: str) -> Q:
+    """Rows that hold every word, in any order, or whose UETR starts so. Among several words, one may be the amount."""
+    if not long_enough(typed):
+        return Q(pk__in=[])
+    terms = [term for term in typed.split() if _forms(term)[0]]
+    if len(terms) > _MOST_TERMS or not any(map(long_enough, terms)):
+        terms = [typed]
+    found = Q()
+    for term in terms:
+        held = Q(*(("searchable__contains", form) for form in _forms(term)), _connector=Q.OR)
+        found &= held | amount_matches(term) if len(terms) > 1 else held
+    if _UETR_START.fullmatch(digits := _forms(typed)[0]):
+        start = "-".join(filter(None, (digits[:8], digits[8:12], digits[12:16], digits[16:20], digits[20:])))
+        found |= ~Q(uetr="") & (Q(uetr__startswith=start) | Q(uetr__startswith=start.upper()))
+    return found
+
+
+def _validate_length(typed: str) -> None:
+    if not long_enough(typed) and not amount_readings(typed):
+        raise forms.ValidationError(f"Type an amount, or at least {SHORTEST} letters or digits.")
+
+
+class TextFilter(filters.CharFilter):
+    """For a list of movements or payments."""
+
+    def __init__(self, **options: Any) -> None:
+        widget = forms.SearchInput({"placeholder": "Amount, name, reference or UETR"})
+        super().__init__(label="Search", max_length=200, validators=[_validate_length], widget=widget, **options)
+
+    def filter(self, rows: QuerySet, typed: str) -> QuerySet:
+        return rows.filter(text_matches(typed) | amount_matches(typed)) if typed else rows
+
+
+def _forms(text: str) -> list[str]:
+    if text.isascii():
+        return [text.encode().translate(None, _PUNCTUATION).decode().lower()]
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    spelled = (unicodedata.normalize("NFKD", folded.translate(spelling)) for spelling in _SPELLINGS)
+    return list(dict.fromkeys(_NOT_ALPHANUMERIC.sub("", text) for text in spelled))
