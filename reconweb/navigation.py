@@ -37,6 +37,7 @@ LINKS = [
     Link("Installation", "System", "system", "activity"),
     Link("Installation", "Audit log", "audit_log", "scroll-text"),
     Link("Installation", "Admin", "admin:index", "settings"),
+    *([Link("Demo", "What was sent", "demo_back_office", "flask-conical")] if settings.RECON_DEMO else []),
 ]
 
 

@@ -3,14 +3,17 @@ from django.urls import include, path
 
 from reconweb import message_schemas, probes, system_page, uploads
 from reconweb.audit_log import AuditLog
+from reconweb.today.views import today
 
 urlpatterns = [
+    path("", today, name="today"),
     path("", include("ui.urls")),
     path("files/upload", uploads.upload_files, name="upload"),
     path("accounts/import", uploads.upload_accounts, name="import_accounts"),
     path("accounts/import/template", uploads.accounts_template, name="accounts_template"),
     path("", include("ingestion.urls")),
     path("", include("exceptions.cases.urls")),
+    path("", include("reconweb.demo.urls")),
     path("audit", AuditLog.as_view(), name="audit_log"),
     path("schemas/<slug:name>.json", message_schemas.schema, name="message_schema"),
     path("healthz", probes.healthz, name="healthz"),

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from http.client import HTTPConnection, HTTPException
@@ -15,6 +16,7 @@ from reconweb.sandbox.redis import RedisServer, redis_program
 
 # How long a job or a request gets to finish after Ctrl-C. What is cut off is done again at the next start.
 GRACE_SECONDS = 5
+WEB_WAITS_SECONDS = 17
 
 
 @dataclass
@@ -27,8 +29,8 @@ class Stack:
     backing: list[Sequence[str]] = field(default_factory=list)
     # Run in order, before anything is served. If one fails, `up` stops.
     steps: list[Sequence[str]] = field(default_factory=lambda: [["prepare"]])
-    # Run beside the web server and the workers.
-    services: list[Sequence[str]] = field(default_factory=list)
+    # The workers wait for this. So does the web server, but no longer than WEB_WAITS_SECONDS.
+    ready: Callable[[], bool] = lambda: True
 
 
 def run(stack: Stack, *, listener: socket.socket, say: Callable[[str], object]) -> None:
@@ -55,10 +57,16 @@ def run(stack: Stack, *, listener: socket.socket, say: Callable[[str], object]) 
         grace = f"--grace={GRACE_SECONDS}"
         web = command(["web", f"--bind=fd://{listener.fileno()}", grace], keep_fd=listener.fileno())
         jobs = [["worker", grace], ["scheduler"]] if env["REDIS_URL"] else [["worker", grace]]
-        supervisor.start([web, *map(command, [*jobs, *stack.services])])
+        deadline = time.monotonic() + WEB_WAITS_SECONDS
+        supervisor.watch(until=lambda: stack.ready() or time.monotonic() > deadline)
+        ready = stack.ready()
+        supervisor.start([web, *map(command, jobs if ready else [])])
         supervisor.watch(until=lambda: _answers(host, port))
         if not supervisor.stopping:
             say(f"Reconweb is serving at {url}/ (Ctrl-C stops it)")
+        if not ready:
+            supervisor.watch(until=stack.ready)
+            supervisor.start(map(command, jobs))
         supervisor.watch()
         say("Stopping.")
 

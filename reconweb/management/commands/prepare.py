@@ -7,8 +7,10 @@ from django.db import OperationalError, connection, transaction
 from django.utils import timezone
 
 from access.actors import Actor
+from access.errors import Refused
 from outbox import audit
 from outbox.locks import exclusive
+from reconweb.demo.claiming import refuse_demo_data
 
 FIRST_USER = "admin"
 
@@ -20,6 +22,9 @@ class Command(BaseCommand):
     def handle(self, **options: Any) -> None:
         try:
             connection.ensure_connection()
+            refuse_demo_data()
+        except Refused as refusal:
+            raise CommandError(refusal) from refusal
         except OperationalError as error:
             raise CommandError(f"Can't open the database: {error}") from error
         with exclusive("prepare", wait=True):

@@ -1,11 +1,14 @@
 import errno
 import socket
 from argparse import ArgumentParser, ArgumentTypeError
+from contextlib import nullcontext
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError
+from django.db import OperationalError
 
 from access.errors import Refused
+from reconweb.demo.starting import demo_stack
 from reconweb.processes import LOOPBACK
 from reconweb.runtime import stack
 
@@ -15,16 +18,24 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
+        # reconweb.cli looks for --demo as it is spelt here.
+        parser.allow_abbrev = False
+        parser.add_argument("--demo", action="store_true", help="with fictional banks and live traffic, in var-demo")
         parser.add_argument("--port", type=_port, default=8000, help="8000 unless set. 0 takes any free port")
         parser.add_argument("--host", default=LOOPBACK, help="the IPv4 address to listen on. Loopback unless set")
 
-    def handle(self, *, host: str, port: int, **options: Any) -> None:
+    def handle(self, *, demo: bool, host: str, port: int, **options: Any) -> None:
         # Taken first, so that a busy port changes nothing; and held here, so that it outlives a web server's restart.
         with _listen(host, port) as listener:
             try:
-                stack.run(stack.Stack(), listener=listener, say=self._say)
+                with demo_stack(self._say) if demo else nullcontext(stack.Stack()) as chosen:
+                    stack.run(chosen, listener=listener, say=self._say)
             except Refused as refusal:
                 raise CommandError(refusal) from refusal
+            except OperationalError as error:
+                raise CommandError(f"Can't open the database: {error}") from error
+            except KeyboardInterrupt:
+                self._say("Stopping.")
 
     def _say(self, text: str) -> None:
         self.stdout.write(text)
