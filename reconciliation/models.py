@@ -4,7 +4,7 @@ from django.db.models import Case, F, Q, Value, When
 from django.urls import reverse
 
 from banks import money
-from banks.channels import CHANNEL_LABELS, SETTING_LABELS, SOURCE_LABELS
+from banks.channels import CHANNEL_LABELS, SETTING_LABELS, SOURCE_LABELS, Source
 from banks.models import Account
 from ingestion.models import Direction, Entry
 from outbox.models import OutboxMessage
@@ -139,6 +139,11 @@ class Movement(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("movement", args=[self.pk])
+
+    @property
+    def sources(self) -> list[Source]:
+        """Those that have reported it as booked."""
+        return [s for s in Source if getattr(self, f"{s}_intraday_at") or getattr(self, f"{s}_statement_at")]
 
 
 class FormerMovement(models.Model):

@@ -12,6 +12,7 @@ urlpatterns = [
     path("accounts/import", uploads.upload_accounts, name="import_accounts"),
     path("accounts/import/template", uploads.accounts_template, name="accounts_template"),
     path("", include("ingestion.urls")),
+    path("", include("reconciliation.urls")),
     path("", include("exceptions.cases.urls")),
     path("", include("reconweb.demo.urls")),
     path("audit", AuditLog.as_view(), name="audit_log"),
