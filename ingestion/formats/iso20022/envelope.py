@@ -51,8 +51,8 @@ _OUTCOMES: dict[str, Literal["ack", "nak", "delivered", "undelivered"]] = {
     "false": "nak",
     "0": "nak",
 }
-_REPORTS = (
-    *("TransmissionReport", "DeliveryReport", "DeliveryNotification"),
+_SUBJECTS = (
+    *("Message", "TransmissionReport", "DeliveryReport", "DeliveryNotification"),
     *("MessageStatus", "HistoryReport", "SessionStatus", "Report", "LogicalReply"),
 )
 _DN = re.compile(r"(?:\bou=([a-z0-9]{3}), ?)?\bo=([a-z0-9]{8}), ?o=swift", re.IGNORECASE)
@@ -76,7 +76,7 @@ class Envelope:
 def subject_of(pdu: Element) -> Element | None:
     """The Message or the report that a DataPDU is about. Version 1 has no Header around it."""
     header = next(pdu.iterchildren("{*}Header"), pdu)
-    return next(header.iterchildren(*("{*}" + name for name in ("Message", *_REPORTS))), None)
+    return next((child for child in header if name_of(child) in _SUBJECTS), None)
 
 
 def is_report(subject: Element | None) -> bool:

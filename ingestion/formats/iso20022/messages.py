@@ -268,6 +268,8 @@ def _app_header_before(document: Element) -> Element | None:
 
 def _discard(element: Element, parser: Parser) -> None:
     """Frees a closed element's content and all before it, but for the header of a DataPDU that is still open."""
+    if element.getparent() is None:
+        return
     element.clear(keep_tail=True)
     for parent in element.iterancestors():
         if name_of(parent) not in ("DataPDU", "Message") or inside(element, "DataPDU") is None:

@@ -24,7 +24,7 @@ class Parser:
     def __init__(self, root_name: bytes) -> None:
         self._parser = etree.XMLPullParser(
             events=("end",),
-            tag=(*_TAGS, "{*}" + root_name.decode(errors="replace").replace("{", "").replace("}", "")),
+            tag=_TAGS if root_name in LANDMARKS else (*_TAGS, "{*}" + _printable(root_name)),
             encoding="utf-8",
             remove_blank_text=True,
             remove_comments=True,
@@ -83,6 +83,11 @@ class Parser:
         # It began in a piece that is gone.
         error.offset, error.line = self._pieces[0].place(0)
         return error
+
+
+def _printable(name: bytes) -> str:
+    """lxml refuses to look for a tag that cannot be one. The parser will refuse the XML instead."""
+    return "".join(c for c in name.decode(errors="ignore") if c.isprintable() and c not in "{}") or "_"
 
 
 def _end_of_leaf(piece: Piece, index: int) -> int:
