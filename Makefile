@@ -3,7 +3,7 @@ BIN := .venv/bin
 COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-annotate \
 	--custom-compile-command "make pins" $(ARGS)
 
-.PHONY: demo run test test-postgres drill lint setup wheel pins
+.PHONY: demo run test test-postgres drill lint bench fuzz setup wheel pins
 
 demo: setup  ## Serve the product with fictional banks and live traffic
 	@exec $(BIN)/python manage.py up --demo $(ARGS)
@@ -26,6 +26,15 @@ lint: setup  ## Style, types, layers and missing migrations
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run
+
+bench: setup  ## Measure beside the peers, which get an environment of their own. ARGS=decode picks a part
+	@test -x .venv-peers/bin/pip || $(BIN)/python -m venv .venv-peers
+	@.venv-peers/bin/python -m pip install --quiet --disable-pip-version-check --requirement benchmarks/peers.txt
+	$(BIN)/python -m benchmarks $(ARGS)
+
+fuzz: setup  ## Fuzz one decoder: ARGS="mt -max_total_time=600"
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check atheris
+	$(BIN)/python -m tests.formats.fuzz $(ARGS)
 
 wheel: setup  ## Build dist/reconweb-*.whl, with templates, static files and schemas
 	$(BIN)/hatchling build --target wheel

@@ -9,6 +9,8 @@ import random
 import re
 import sys
 from base64 import b64encode
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import atheris
@@ -18,7 +20,7 @@ with atheris.instrument_imports(include=["ingestion"], enable_loader_override=Fa
 
 from banks.profile import Profile, Tolerance
 from ingestion.formats.options import Options
-from ingestion.formats.reasons import Reason
+from ingestion.formats.reasons import Reason, Undecodable
 from reconweb.simulator import interact, mx
 from reconweb.simulator import mt as fin
 from reconweb.simulator import nacha as ach
@@ -62,7 +64,11 @@ OPTIONS = [
 PART = re.compile(rb"<([\w:]+)[^<>]*>.*?</\1>|(?<=\n)[^<\n]+\n", re.DOTALL)
 
 
-def check(data):
+def check(name, data):
+    # Left alone, the fuzzer would wander off into the other formats.
+    with suppress(Undecodable):
+        if decoding.detect(data) != name:
+            return
     records = list(decoding.decode(io.BytesIO(data), OPTIONS[len(data) % len(OPTIONS)]))
     assert records[-1].record == "message"
     for record in records:
@@ -98,5 +104,5 @@ if __name__ == "__main__":
         (folder / f"seed-{number}").write_bytes(seed)
     corpus = [] if more and Path(more[0]).is_file() else [str(folder)]
     flags = ["-max_len=8192", "-timeout=20", "-print_final_stats=1", f"-artifact_prefix={folder}-"]
-    atheris.Setup([sys.argv[0], *flags, *corpus, *more], check, custom_mutator=mutate)
+    atheris.Setup([sys.argv[0], *flags, *corpus, *more], partial(check, name), custom_mutator=mutate)
     atheris.Fuzz()
