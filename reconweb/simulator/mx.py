@@ -7,7 +7,9 @@ from decimal import Decimal
 from typing import Any
 from xml.sax.saxutils import escape
 
-from reconweb.simulator.interact import DECLARATION, ack, envelop, frame, institution, nak, timestamp
+from ingestion.formats.iso20022.frames import frame
+from ingestion.formats.iso20022.writing import DECLARATION, institution
+from reconweb.simulator.interact import ack, envelop, nak, timestamp
 from reconweb.simulator.ledger import OUR_NAME, Account, Booking, Report, plain_amount, report_on
 
 __all__ = ["ack", "camt052", "camt053", "camt054", "camt056", "frame", "nak", "pain001", "stream_camt053"]
