@@ -37,11 +37,8 @@ def problems(cluster: Cluster, world: World) -> dict[str, int]:
     emails = OutboxMessage.objects.filter(destination=Destination.EMAIL, state=OutboxMessage.State.SENT)
     sent = set(emails.values_list("receipt", flat=True))
     log = cluster.log.read_text()
-    secrets = [
-        cluster.servers[0].password,
-        *(urlsplit(each.url).password for each in (cluster.postgres, cluster.redis)),
-    ]
-    private = [*secrets, *(account.number for account in world.accounts)]
+    passwords = [urlsplit(server.url).password for server in (cluster.postgres, cluster.redis)]
+    private = [*passwords, cluster.servers[0].password, *(account.number for account in world.accounts)]
     return queue_problems([body for _, body in cluster.queue.received], world) | {
         "emails marked sent that never arrived": len(sent - {m["Message-ID"].strip() for m in cluster.mail.messages}),
         "sound files in quarantine": Rejection.objects.count(),

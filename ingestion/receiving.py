@@ -48,25 +48,23 @@ def receive(
     return [Received(known[file.sha256], known[file.sha256] is file) for file in files]
 
 
-def recover_from_archive() -> Iterator[list[File]]:
-    """After a restore: registers the archived files that the database lacks, in their order of arrival."""
+def recover_files(arrivals: list[archive.Arrival]) -> list[File]:
+    """After a restore: registers those of these archived files that the database lacks."""
     banks = Bank.objects.in_bulk(field_name="bic")
-    for arrivals in archive.arrivals():
-        with exclusive("arrivals", wait=True):
-            known = File.objects.in_bulk([arrival["sha256"] for arrival in arrivals], field_name="sha256")
-            files = File.objects.bulk_create(
-                File(
-                    sha256=arrival["sha256"],
-                    name=arrival["name"],
-                    size=arrival["size"],
-                    origin=arrival["origin"],
-                    bank=banks.get(arrival["bank_bic"]),
-                    received_at=datetime.fromisoformat(arrival["received_at"]),
-                )
-                for arrival in arrivals
-                if arrival["sha256"] not in known
+    with exclusive("arrivals", wait=True):
+        known = File.objects.in_bulk([arrival["sha256"] for arrival in arrivals], field_name="sha256")
+        return File.objects.bulk_create(
+            File(
+                sha256=arrival["sha256"],
+                name=arrival["name"],
+                size=arrival["size"],
+                origin=arrival["origin"],
+                bank=banks.get(arrival["bank_bic"]),
+                received_at=datetime.fromisoformat(arrival["received_at"]),
             )
-        yield files
+            for arrival in arrivals
+            if arrival["sha256"] not in known
+        )
 
 
 def _copy(name: str, stream: BinaryIO, copy: BinaryIO) -> tuple[str, int]:

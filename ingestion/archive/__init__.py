@@ -1,11 +1,12 @@
 """The write-once archive, on disk or in S3. Nothing here can delete from it."""
 
 import hashlib
+import heapq
 import io
 import json
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
-from typing import BinaryIO, Protocol, TypedDict
+from typing import Any, BinaryIO, Literal, Protocol, TypedDict
 
 from django.conf import settings
 
@@ -67,12 +68,23 @@ def is_intact(sha256: str) -> bool:
 
 def note_arrivals(arrivals: list[Arrival], *, now: datetime) -> None:
     """Keeps the order of arrival outside the database, so that a restored one can repeat it and get the same ids."""
-    name = f"arrivals/{datetime.now(UTC):%Y-%m-%d/%H%M%S.%f}-{arrivals[0]['sha256'][:8]}.json"
-    _store().write([(name, io.BytesIO(json.dumps(arrivals).encode()))], keep_until=keep_until(now))
+    _note("arrivals", arrivals, now)
 
 
-def arrivals() -> Iterator[list[Arrival]]:
+def note_change(change: dict[str, Any], *, now: datetime) -> None:
+    """Keeps what a person did, for the same reason."""
+    _note("changes", change, now)
+
+
+def journal(*kinds: Literal["arrivals", "changes"]) -> Iterator[tuple[str, Any]]:
+    """Each note with its kind, in the order that they were written."""
     store = _store()
-    for name in store.names("arrivals"):
+    for name in heapq.merge(*map(store.names, kinds), key=lambda name: name.partition("/")[2]):
         with store.open(name) as stream:
-            yield json.load(stream)
+            yield name.partition("/")[0], json.load(stream)
+
+
+def _note(kind: str, note: object, now: datetime) -> None:
+    content = json.dumps(note, default=str).encode()
+    name = f"{kind}/{datetime.now(UTC):%Y-%m-%d/%H%M%S.%f}-{hashlib.sha256(content).hexdigest()[:8]}.json"
+    _store().write([(name, io.BytesIO(content))], keep_until=keep_until(now))

@@ -67,4 +67,4 @@ def test_s3_locks_a_file_for_its_retention_and_reads_any_range(db, settings):
             assert (stream.seek(0, io.SEEK_END), stream.seek(2), stream.read(2)) == (5, 2, b"te")
         assert archive.is_intact(hashlib.sha256(b"").hexdigest())
         assert not archive.is_intact("0" * 64)
-        assert [[arrival["size"] for arrival in batch] for batch in archive.arrivals()] == [[5, 0]]
+        assert [[arrival["size"] for arrival in batch] for _, batch in archive.journal("arrivals")] == [[5, 0]]

@@ -1,0 +1,24 @@
+"""Copies each audit event to the archive, where it outlives a loss of the database. `restoring` reads it back."""
+
+from typing import Any
+
+from django.db import transaction
+from django.forms.models import model_to_dict
+
+from ingestion import archive
+from outbox.models import AuditEvent
+
+# These change nothing, or nothing that the files don't bring back.
+_NOT_COPIED = ("user.signed_in", "file.", "files.", "server.tested")
+
+
+def copy_to_archive(instance: AuditEvent, **signal: Any) -> None:
+    def note_change() -> None:
+        change = model_to_dict(instance, exclude=["id"]) | {"at": instance.at.isoformat()}
+        archive.note_change(change, now=instance.at)
+
+    if not instance.action.startswith(_NOT_COPIED):
+        # An archive that is down must not keep anyone from pausing an account. The failure is logged.
+        transaction.on_commit(note_change, robust=True)
+
+
