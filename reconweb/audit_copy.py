@@ -20,5 +20,3 @@ def copy_to_archive(instance: AuditEvent, **signal: Any) -> None:
     if not instance.action.startswith(_NOT_COPIED):
         # An archive that is down must not keep anyone from pausing an account. The failure is logged.
         transaction.on_commit(note_change, robust=True)
-
-

@@ -9,9 +9,6 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from django.db import transaction
-from django.forms.models import model_to_dict
-
 from access.actors import Actor
 from access.errors import Refused
 from access.rights import Right
@@ -70,7 +67,9 @@ def _redo(event: AuditEvent) -> None:
     approved_by = details.get("approved_by", "")
     match event.action:
         case "movement.sent":
-            decisions.send(movement_id=event.subject_id, approver=actor(approved_by) if approved_by else None, **as_then)
+            decisions.send(
+                movement_id=event.subject_id, approver=actor(approved_by) if approved_by else None, **as_then
+            )
         case "movement.dismissed":
             decisions.dismiss(movement_id=event.subject_id, **as_then)
         case "movement.paired":

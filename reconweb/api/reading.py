@@ -12,17 +12,15 @@ from ninja.errors import HttpError
 from banks.identifiers import normalise_account
 from banks.models import Account
 from exceptions.models import Case
-from reconciliation.models import Movement
+from reconciliation.models import FormerMovement, Movement
 from reconciliation.rollout.models import AccountDay
 from reconciliation.rollout.parity import Parity
 from reconciliation.rollout.words import Scope
 from reconciliation.rules.words import WHY_LABELS
 from reconweb.api.paging import Page, Paging, page
-from reconweb.api.schemas import AccountOut, CaseOut, MovementOut, MovementState, ParityOut, Problem, Text
+from reconweb.api.schemas import ERRORS, AccountOut, CaseOut, MovementOut, MovementState, ParityOut, Problem, Text
 
 router = Router()
-
-ERRORS = {frozenset({401, 422, 429}): Problem}
 
 
 class ByAccount(Paging):
@@ -78,7 +76,9 @@ def list_movements(request: HttpRequest, query: Query[MovementQuery]) -> Any:
 
 @router.get("movements/{id}", response={200: MovementOut, 404: Problem, **ERRORS}, tags=["Movements"])
 def get_movement(request: HttpRequest, id: Text) -> Movement:
-    if movement := _in_full().filter(pk=id).first():
+    """An id that was merged away, before it was ever sent, gives the movement that took its place."""
+    merged_into = FormerMovement.objects.filter(pk=id).values_list("entry__link__movement", flat=True)
+    if movement := _in_full().filter(pk=id).first() or _in_full().filter(pk=merged_into.first()).first():
         return movement
     raise HttpError(404, "No movement has this id.")
 

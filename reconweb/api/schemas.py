@@ -21,6 +21,9 @@ class Problem(Schema):
     detail: str
 
 
+ERRORS = {frozenset({401, 422, 429}): Problem}
+
+
 def amount_of(row: Any) -> str:
     return f"{from_minor(row.amount, row.currency):f}"
 

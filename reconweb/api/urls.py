@@ -15,7 +15,7 @@ from ninja.errors import HttpError, ValidationError
 from ninja.parser import Parser
 
 from access.errors import Refused, Stale
-from reconweb.api import reading
+from reconweb.api import reading, returning
 from reconweb.api.guard import BearerToken
 from ui.access import public
 
@@ -35,6 +35,7 @@ api = NinjaAPI(
     parser=ExactParser(),
 )
 api.add_router("", reading.router)
+api.add_router("", returning.router)
 
 
 def _problem(status: int, detail: object) -> HttpResponse:

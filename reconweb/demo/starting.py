@@ -32,9 +32,7 @@ def claimed(say: Callable[[str], object]) -> Iterator[dict[str, str]]:
 @contextmanager
 def demo_stack(say: Callable[[str], object]) -> Iterator[Stack]:
     if not all(map(find_spec, ("aiosmtpd", "flask", "flask_cors", "moto"))):
-        raise Refused(
-            'The demo needs more packages. Install its extra: pip install "reconweb[demo]"'
-        )
+        raise Refused('The demo needs more packages. Install its extra: pip install "reconweb[demo]"')
     with claimed(say) as variables:
         mail_port = urlsplit(variables["EMAIL_URL"]).port or 0
         yield Stack(

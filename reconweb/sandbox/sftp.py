@@ -23,7 +23,8 @@ SECRET_VARIABLE = "RECON_AUTOCLIENT_PASSWORD_SANDBOX"
 
 # Clients that vanish are part of the job here, and paramiko logs each as an error.
 _log = logging.getLogger(__name__)
-_log.setLevel(logging.CRITICAL)
+# Not a level, which Django would reset.
+_log.addFilter(lambda record: False)
 
 
 def sandbox_password() -> str:

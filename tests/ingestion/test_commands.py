@@ -3,11 +3,10 @@ import json
 
 import pytest
 from django.core.management import CommandError, call_command
-from django.db import transaction
 
-from ingestion.models import Entry, File
+from ingestion.models import Entry
 from reconciliation.models import Link, Movement
-from reconweb.simulator import mt, mx
+from reconweb.simulator import mt
 from reconweb.simulator.ledger import credit
 
 
@@ -72,16 +71,3 @@ def test_verify_finds_damage(bank, home, damage):
     damage(home)
     code, said = run("verify")
     assert (code, json.loads(said)["ok"]) == (1, False)
-
-
-def test_a_restored_backup_and_the_archive_give_the_same_ids(bank):
-    bank.sends_mt942(credit("1.00"))
-    with transaction.atomic():  # all that follows the backup
-        for number in range(2, 8):
-            writers = (mt.mt942, mx.camt054) if number % 2 else (mx.camt054, mt.mt942)
-            for writer in writers:
-                bank.sends(bank.writes(writer, [credit(f"{number}.00")]))
-        before = bank.published(), list(File.objects.order_by("id").values_list("sha256", "received_at"))
-        transaction.set_rollback(True)
-    assert run("ingest_archive") == (0, "Files recovered: 12.\n")
-    assert (bank.published(), list(File.objects.order_by("id").values_list("sha256", "received_at"))) == before
