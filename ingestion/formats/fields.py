@@ -37,7 +37,7 @@ def checked_currency(code: str, *, offset: int | None = None) -> str:
 
 def checked_amount(text: str, currency: str, *, offset: int | None = None) -> Decimal:
     """Unsigned digits with an optional decimal point, as an amount with the currency's own minor digits."""
-    digits = MINOR_DIGITS[checked_currency(currency, offset=offset)]
+    digits = MINOR_DIGITS.get(currency) or MINOR_DIGITS[checked_currency(currency, offset=offset)]
     if len(text) > 60 or not _DECIMAL.fullmatch(text):
         raise Undecodable(
             Reason.INVALID_AMOUNT, f"{text[:40]!r} is not an amount", offset=offset, length=len(text) or 1

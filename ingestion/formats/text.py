@@ -3,7 +3,7 @@
 import codecs
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import BinaryIO
 
 import ebcdic  # noqa: F401  Registers cp1047.
@@ -23,6 +23,7 @@ _EIGHT_BIT = re.compile(rb"[\x80-\xff]")
 # Decoding with surrogateescape turns each byte that is not UTF-8 into a lone surrogate.
 _STRAY = re.compile("[\udc80-\udcff]")
 _MULTI_BYTE = re.compile("[^\x00-\x7f\udc80-\udcff]")
+_PAST_LATIN = re.compile("[^\x00-\u036f]")
 _LOOK_ALIKE_SCRIPTS = frozenset({"LATIN", "CYRILLIC", "GREEK"})
 
 
@@ -126,6 +127,10 @@ class Cleaner:
             value = unicodedata.normalize("NFC", "".join(map(_visible, value)))
         return value.strip()
 
+    def for_parts_of(self, whole: str) -> Callable[[str], str]:
+        """`text`, or something quicker that does the same to any piece of `whole`."""
+        return str.strip if whole.isascii() and whole.isprintable() and not self._substitutions else self.text
+
     def name(self, value: str) -> str:
         """As `text`, and flags letters that may be posing as another script's."""
         value = self.text(value)
@@ -147,5 +152,7 @@ def _visible(character: str) -> str:
 
 
 def mixes_scripts(name: str) -> bool:
+    if not _PAST_LATIN.search(name):
+        return False
     scripts = {unicodedata.name(letter, "").partition(" ")[0] for letter in set(name) if letter.isalpha()}
     return len(scripts & _LOOK_ALIKE_SCRIPTS) > 1

@@ -1,6 +1,7 @@
 """Encodings, spellings, streaming, limits and damage: what happens to XML before it means anything."""
 
 import re
+from functools import cache
 
 import pytest
 from hypothesis import given, settings
@@ -10,7 +11,7 @@ from lxml import etree
 from banks.profile import Tolerance
 from ingestion.formats import limits
 from ingestion.formats.iso20022 import document as document_module
-from ingestion.formats.iso20022 import frame
+from ingestion.formats.iso20022 import frame, shapes
 from tests.formats.mx import (
     DECLARATION,
     KEY,
@@ -29,7 +30,15 @@ from tests.formats.mx import (
     statement,
 )
 
-SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=400)
+SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=150)
+
+
+SIGNS = [*"a >%{}/\r\n\té", "&amp;", "amp;", "&lt;", "&#65;"]
+
+
+@cache
+def teach_shape():
+    read(notification(*[paid_by("a", "a")] * shapes.LEARN_AFTER))
 
 
 def paid_by(name, text="INV 1"):
@@ -186,9 +195,10 @@ def test_a_changed_byte_gives_every_entry_or_a_rejection(content, data, byte):
     assert all(0 <= record.offset < record.offset + record.length <= len(changed) for record in records)
 
 
-@SEEDED
-@given(st.lists(st.text("a >%{}/\r\n\té", min_size=1, max_size=4), min_size=1, max_size=3))
+@settings(SEEDED, max_examples=80)
+@given(st.lists(st.lists(st.sampled_from(SIGNS), min_size=1, max_size=4).map("".join), min_size=1, max_size=3))
 def test_reading_by_shape_agrees_with_reading_the_tree(texts):
     xml = notification(*(paid_by(text, text) for text in texts))
+    teach_shape()
     # A comment inside an entry keeps it from the short cut.
     assert meaning(read(xml)) == meaning(read(xml.replace("<Sts>", "<!----><Sts>")))

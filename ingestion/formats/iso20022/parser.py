@@ -52,9 +52,14 @@ class Parser:
         elements = [element for _, element in self._parser.read_events()]
         if len(elements) != len(piece.spans):
             raise _malformed(piece, "its tags do not pair up", piece.line, 1)
-        if _TOO_DEEP(elements[-1]):
-            raise too_deep(piece.offset)
+        # The schema bounds the depth of plain entries, and the Document checks those that no schema has passed.
+        if not all(source for _, _, source in piece.spans):
+            self.check_depth(elements[-1])
         return list(zip(elements, piece.spans, strict=True))
+
+    def check_depth(self, element: Element) -> None:
+        if _TOO_DEEP(element):
+            raise too_deep(self._pieces[-1].offset)
 
     def close(self) -> None:
         try:

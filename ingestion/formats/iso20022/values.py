@@ -84,15 +84,20 @@ class Values:
     def __init__(self, profile: Profile, warnings: Warnings) -> None:
         self.profile, self.warnings = profile, warnings
         self._cleaner = Cleaner(profile.substitutions, warnings)
+        self._as_written = not profile.substitutions
 
     def text(self, written: str | None) -> str:
-        return self._cleaner.text(written.replace(REPEAT, " ")) if written else ""
+        if not written:
+            return ""
+        if self._as_written and written.isascii() and written.isprintable():
+            return written.strip()
+        return self._cleaner.text(written.replace(REPEAT, " "))
 
     def name(self, written: str | None) -> str:
         return self._cleaner.name(written.replace(REPEAT, " ")) if written else ""
 
     def reference(self, written: str | None) -> str:
-        return real_reference(self._cleaner.text(written.replace(REPEAT, " "))) if written else ""
+        return real_reference(self.text(written)) if written else ""
 
     def date(self, written: str | None) -> date | None:
         """A date as written. A timestamp with an offset is first moved to the profile's time zone, if it has one."""

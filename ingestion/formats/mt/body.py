@@ -15,7 +15,7 @@ Field = tuple[str, str, int, int]
 _TAG = re.compile(r"\n:([0-9]{2}[A-Z]?|NS):")
 _BLANKS = " \t\n\x00\x1a"
 _TAIL = re.compile(r"\n:(?:62[FM]?:.*|(?=90[CD]:))")
-_STRAY_AS_LATIN_1 = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
+_STRAY = re.compile("[\udc80-\udcff]")
 
 
 class Body:
@@ -79,9 +79,14 @@ class Body:
         raw = text.encode("latin-1")
         if not raw.isascii():
             # Not the profile's encoding: correcting a profile must not turn an old message into a new one.
-            raw = raw.decode("utf-8", "surrogateescape").translate(_STRAY_AS_LATIN_1).encode()
+            raw = _as_utf_8(raw)
         if lines := b"\n".join(filter(None, map(bytes.rstrip, raw.split(b"\n")))):
             self._digest.update(b"\n" + lines)
+
+
+def _as_utf_8(raw: bytes) -> bytes:
+    """Each byte that is no part of a UTF-8 character counts as Latin-1."""
+    return _STRAY.sub(lambda stray: chr(ord(stray[0]) - 0xDC00), raw.decode("utf-8", "surrogateescape")).encode()
 
 
 def _too_long(tag: str, offset: int) -> Undecodable:

@@ -1,6 +1,7 @@
 """Field 61 and its narrative, as an entry."""
 
 import re
+from collections.abc import Callable
 from datetime import date
 from decimal import Decimal
 from typing import Any
@@ -92,11 +93,13 @@ class LineReader:
                 narrative.setdefault("account", supplement)
             elif not text or "/" in supplement:
                 narrative = read_narrative(supplement, dialect, credit=credit) | narrative
-        self._describe(values, references, narrative)
+        clean = self._reading.clean.for_parts_of((field[1] + text).replace("\n", ""))
+        self._describe(values, references, narrative, clean)
         return _make_entry(values)
 
-    def _describe(self, values: dict[str, Any], references: str, narrative: Narrative) -> None:
-        clean = self._reading.clean.text
+    def _describe(
+        self, values: dict[str, Any], references: str, narrative: Narrative, clean: Callable[[str], str]
+    ) -> None:
         reference, _, bank_reference = references.partition("//")
         if len(reference) > _REFERENCE_WIDTH and reference[_REFERENCE_WIDTH - 2 : _REFERENCE_WIDTH] == "  ":
             # An older Dutch layout pads the reference, or the other party's account, and puts the name after it.

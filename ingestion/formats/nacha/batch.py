@@ -73,8 +73,14 @@ class Batch:
         if self._header["service_class"] not in SERVICE_CLASSES:
             raise layout.fault(line, "service_class", "is not 200, 220, 225 or 280")
         self._moves_money = not name.endswith("COR")
-        self._originator = self._context.clean.name(self._header.get("originator", ""))
-        self._value_date = self._effective_date(line)
+        self._has_particulars = not self._moves_money or bool(self.entry_class.mandatory_addenda)
+        self._shared: dict[str, Any] = {
+            "source_format": SOURCE_FORMAT,
+            "format_version": version.name,
+            "currency": "USD",
+            "value_date": self._effective_date(line),
+            "originator": self._context.clean.name(self._header.get("originator", "")),
+        }
 
     def _effective_date(self, line: Line) -> date | None:
         written = self._header["effective_date"]
@@ -104,29 +110,13 @@ class Batch:
         if self._context.substitutes or not (text.isascii() and text.isprintable()):
             clean = self._context.clean
             account, identification, name = clean.text(account), clean.text(identification), clean.name(name)
-        identification = identification.strip()
-        fields = {
-            "source_format": SOURCE_FORMAT,
-            "format_version": self._context.version.name,
-            "offset": offset,
-            "length": length,
-            "reference": trace,
-            "other_references": (identification,) if identification else (),
-            "amount": _CENT * cents,
-            "currency": "USD",
-            "direction": code.direction,
-            "value_date": self._value_date,
-            "counterparty": name.strip(),
-            "counterparty_account": account.strip(),
-            "originator": self._originator,
-        }
-        if (
-            addenda
-            or flag != "0"
-            or code.purpose != "live"
-            or not self._moves_money
-            or self.entry_class.mandatory_addenda
-        ):
+        fields = self._shared.copy()
+        fields["offset"], fields["length"], fields["reference"] = offset, length, trace
+        fields["amount"], fields["direction"] = _CENT * cents, code.direction
+        fields["counterparty"], fields["counterparty_account"] = name.strip(), account.strip()
+        if identification := identification.strip():
+            fields["other_references"] = (identification,)
+        if addenda or flag != "0" or code.purpose != "live" or self._has_particulars:
             self._add_particulars(fields, entry, addenda, code, flag)
         return _checked_payment(fields)
 
@@ -157,7 +147,7 @@ class Batch:
         if lines:
             references = map(context.clean.text, (addenda.identification, addenda.original_trace))
             fields["length"] = lines[-1][0] + lines[-1][1] - offset
-            fields["other_references"] += tuple(filter(None, references))
+            fields["other_references"] = (*fields.get("other_references", ()), *filter(None, references))
             fields["remittance"] = context.clean.text(addenda.text)
             fields["return_reason"] = addenda.reason
             fields["counterparty"] = context.clean.name(addenda.name) or fields["counterparty"]
