@@ -6,11 +6,14 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import BinaryIO, NamedTuple, cast
 
+from django.db import transaction
+
 from access.errors import Refused
 from banks.models import Bank
 from ingestion import archive
 from ingestion.formats import limits
 from ingestion.models import File
+from outbox import bulk
 from outbox.locks import exclusive
 
 _CHUNK_BYTES = limits.MIB
@@ -44,7 +47,8 @@ def receive(
         new = [file for file in files if known.setdefault(file.sha256, file) is file]
         if new:
             archive.note_arrivals([_arrival(file) for file in new], now=now)
-            File.objects.bulk_create(new)
+            with transaction.atomic():
+                bulk.create(new)
     return [Received(known[file.sha256], known[file.sha256] is file) for file in files]
 
 

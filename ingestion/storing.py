@@ -16,9 +16,10 @@ from ingestion.formats import records
 from ingestion.formats.reasons import Reason
 from ingestion.ids import content_id
 from ingestion.models import Entry, File, Message, Notice, Payment, Rejection, Statement
-from ingestion.reading import Contents, Totals
+from ingestion.reading import Columns, Contents, Totals
 from ingestion.searching import searchable
 from ingestion.signals import payments_stored
+from outbox import bulk
 
 _SEARCHED_IN_PAYMENTS = ("reference", "counterparty", "counterparty_account", "originator", "remittance")
 ROWS_PER_INSERT = 1000
@@ -38,7 +39,7 @@ class Decoded:
 
 def prepare(file: File, record: records.Message, contents: Contents, directory: Directory) -> Decoded:
     message = Message(
-        file=file,
+        file_id=file.pk,
         offset=record.offset,
         length=record.length,
         key=content_id(record.sender[:8], record.format_version, record.content_hash) if record.content_hash else "",
@@ -68,12 +69,12 @@ def store(batch: list[Decoded], *, directory: Directory, now: datetime) -> None:
     )
     accepted = [item for item in batch if item.message.outcome == Outcome.DECODED]
     for chunk in chunked(((item, row) for item in accepted for row in _statements(item, directory)), ROWS_PER_INSERT):
-        statements = Statement.objects.bulk_create(row for _, row in chunk if row)
+        statements = bulk.create(row for _, row in chunk if row)
         for item, row in chunk:
             item.statement_ids.append(row.pk if row else None)
         Rejection.objects.bulk_create(_unknown_account(row, now) for row in statements if row.account_id is None)
     for entries in chunked((row for item in accepted for row in _entries(item)), ROWS_PER_INSERT):
-        Entry.objects.bulk_create(entries)
+        bulk.insert(Entry, entries)
     store_payments(accepted, now=now)
     for notices in chunked((row for item in accepted for row in _notices(item)), ROWS_PER_INSERT):
         Notice.objects.bulk_create(notices)
@@ -92,7 +93,7 @@ def store_payments(batch: Iterable[Decoded], *, now: datetime, wanted: Callable[
         if not item.voided(columns["offset"]) and (wanted is None or wanted(columns["offset"]))
     )
     for payments in chunked(rows, ROWS_PER_INSERT):
-        payments_stored.send(Payment, payments=Payment.objects.bulk_create(payments), now=now)
+        payments_stored.send(Payment, payments=bulk.create(payments), now=now)
 
 
 def rejection_row(message: Message, record: records.Rejection, now: datetime) -> Rejection:
@@ -152,7 +153,7 @@ def _save(messages: list[Message]) -> None:
     for message in messages:
         if message.pk:
             message.save(force_update=True)
-    Message.objects.bulk_create(message for message in messages if not message.pk)
+    bulk.create(message for message in messages if not message.pk)
 
 
 def _same(a: Message, b: Message) -> bool:
@@ -228,11 +229,11 @@ def _unknown_account(statement: Statement, now: datetime) -> Rejection:
     return rejection
 
 
-def _entries(item: Decoded) -> Iterator[Entry]:
+def _entries(item: Decoded) -> Iterator[Columns]:
     for number, (position, columns) in enumerate(item.contents.entries):
         if not item.voided(columns["offset"]):
             key = content_id(item.message.key, "entry", number)
-            yield Entry(statement_id=item.statement_ids[position], key=key, **columns)
+            yield columns | {"statement_id": item.statement_ids[position], "key": key}
 
 
 def _notices(item: Decoded) -> Iterator[Notice]:

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 
 from django.db.models import Q, QuerySet
+from more_itertools import chunked
 
 from banks.channels import Source
 from banks.models import Account
-from reconciliation.loading import Snapshot, terms_of
+from reconciliation.loading import IDS_PER_QUERY, Snapshot, terms_of
 from reconciliation.models import Movement
-from reconciliation.rules import values
+from reconciliation.rules import clues, values
 from reconciliation.rules.ledger import WAITING_ON_OTHERS, Ledger
 
 # Three days each for the rules' window, a movement's own spread of dates, and a displaced entry's second look.
@@ -28,7 +29,7 @@ def lockable_accounts(*, skip_locked: bool = False) -> QuerySet[Account]:
 
 
 class Books:
-    """Loads only what can bear on the work: equal amounts of nearby days, what is held, and what holds it."""
+    """Loads only what can bear on the work: related equal amounts of nearby days, what is held, and what holds it."""
 
     def __init__(
         self,
@@ -54,7 +55,8 @@ class Books:
                 self._open_on_the_other_side() if movements is None else Q(open_from__in=list(Source))
             )
             valued, booked = _near("value_date", days), _near("day", days)
-            snapshot.load(equal.filter(valued), equal.filter(booked), still_open.filter(booked | valued))
+            self._load_related(entries, equal.filter(valued), equal.filter(booked))
+            snapshot.load(still_open.filter(booked | valued))
         if hand_pairs := {movement.hand_pair for movement in snapshot.movements.values() if movement.hand_pair}:
             snapshot.load(Movement.objects.filter(hand_pair__in=hand_pairs))
 
@@ -64,6 +66,15 @@ class Books:
         self.ledgers = {
             key: Ledger(terms_of(account), by_account[key], pages) for key, account in self.accounts.items()
         }
+
+    def _load_related(self, entries: list[values.Entry], *candidates: QuerySet[Movement]) -> None:
+        """Those that could pair with these entries or be repeated by them, and so on from the ones found."""
+        offers = {key: text.split() for rows in candidates for key, text in rows.values_list("pk", "clues")}
+        while offers and (sought := clues.sought(entries)):
+            found = [key for key, offered in offers.items() if not sought.isdisjoint(offered)]
+            offers = {key: offers[key] for key in offers.keys() - found}
+            loaded = self.snapshot.load(*(Movement.objects.filter(pk__in=ids) for ids in chunked(found, IDS_PER_QUERY)))
+            entries = [link.entry for movement in loaded for link in movement.links]
 
     def _open_on_the_other_side(self) -> Q:
         sides = (

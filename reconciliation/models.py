@@ -117,6 +117,8 @@ class Movement(models.Model):
     # A person has acted on it, so better evidence no longer splits it or merges it away.
     pinned = models.BooleanField(default=False)
     hand_pair = models.ForeignKey(HandPair, models.PROTECT, null=True, related_name="movements", db_index=False)
+    # From `rules.clues`, with spaces between.
+    clues = models.TextField(default="")
 
     objects = MovementQuerySet.as_manager()
 

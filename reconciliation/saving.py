@@ -1,48 +1,44 @@
 """Writes back what the rules changed: movements, links, publications and their outbox rows, all or none."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from datetime import date, datetime
+from typing import Any
 
 from banks.channels import Source
 from banks.models import Account
 from ingestion.searching import searchable
+from outbox import bulk
 from outbox.models import Destination, OutboxMessage
 from reconciliation import signals
 from reconciliation.bodies import bank_account_entry
 from reconciliation.books import Books
 from reconciliation.loading import Row, category_rules
 from reconciliation.models import FormerMovement, Link, Movement, Publication
-from reconciliation.rules import comparing, hold, values
+from reconciliation.rules import clues, comparing, hold, values
 from reconciliation.rules.categories import CategoryRule, categorise
 from reconciliation.rules.pairing import rule_of
 
 _TEXT_COLUMNS = ("reference", "bank_reference", "uetr", "counterparty", "remittance")
-_MOVEMENT_COLUMNS = [field.name for field in Movement._meta.concrete_fields if not field.primary_key]
 
 
 def save(books: Books, *, now: datetime, sent_by: dict[str, str] | None = None) -> None:
     """`sent_by` names the person behind each movement that the rules did not send."""
     snapshot, rules = books.snapshot, category_rules()
     rows: dict[str, Row] = {}
-    links: list[Link] = []
+    links: dict[int, Row] = {}
     for key, ledger in books.ledgers.items():
         for movement in ledger.changed.values():
             old = snapshot.rows.get(movement.id)
             row = _row(movement, books.accounts[key], old, rules)
             if old is None or any(old[column] != value for column, value in row.items()):
                 rows[movement.id] = row | {"version": old["version"] + 1 if old else 1}
-            links += (link for link in _links(movement) if snapshot.links.get(link.entry_id) != _place(link))
+            for link in _links(movement):
+                if snapshot.links.get(link["entry_id"]) != (movement.id, link["rule"], link["repeat"]):
+                    links[link["entry_id"]] = link
     gone = [key for key, row in snapshot.rows.items() if key not in books.ledgers[row["account_id"]].movements]
 
-    Movement.objects.bulk_create(
-        (Movement(**row) for row in rows.values()),
-        update_conflicts=True,
-        unique_fields=["id"],
-        update_fields=_MOVEMENT_COLUMNS,
-    )
-    Link.objects.bulk_create(
-        links, update_conflicts=True, unique_fields=["entry"], update_fields=["movement", "rule", "repeat"]
-    )
+    _write(Movement, rows, stored=snapshot.rows)
+    _write(Link, links, stored=snapshot.links)
     if gone:
         Movement.objects.filter(pk__in=gone).delete()
         former = (FormerMovement(id=key, entry_id=snapshot.rows[key]["sequence"]) for key in gone)
@@ -83,6 +79,7 @@ def _row(movement: values.Movement, account: Account, old: Row | None, rules: li
         "dismissed": movement.dismissed,
         "pinned": movement.pinned,
         "hand_pair_id": movement.hand_pair,
+        "clues": " ".join(sorted(clues.offered(link.entry for link in movement.links))),
     }
     for column in _TEXT_COLUMNS:
         # MX has whole what MT cuts short.
@@ -101,22 +98,22 @@ def _searched(entry: values.Entry) -> tuple[str, ...]:
     return *references, entry.counterparty, entry.counterparty_account, entry.remittance
 
 
-def _links(movement: values.Movement) -> Iterator[Link]:
+def _links(movement: values.Movement) -> Iterator[Row]:
     for link in movement.links:
         for entry, rule in ((link.entry, rule_of(link.entry, movement)), *link.repeats):
-            repeat = entry is not link.entry
-            yield Link(
-                entry_id=entry.id,
-                movement_id=movement.id,
-                channel=entry.channel,
-                rule=rule,
-                repeat=repeat,
-                seen_at=entry.seen_at,
-            )
+            yield {
+                "entry_id": entry.id,
+                "movement_id": movement.id,
+                "channel": entry.channel,
+                "rule": rule,
+                "repeat": entry is not link.entry,
+                "seen_at": entry.seen_at,
+            }
 
 
-def _place(link: Link) -> tuple[str, str, bool]:
-    return link.movement_id, link.rule, link.repeat
+def _write(model: type[Movement | Link], rows: dict[Any, Row], *, stored: Container[Any]) -> None:
+    bulk.insert(model, [row for key, row in rows.items() if key not in stored])
+    bulk.insert(model, [row for key, row in rows.items() if key in stored], replace=True)
 
 
 def _publish(books: Books, rows: dict[str, Row], now: datetime, sent_by: dict[str, str]) -> None:
@@ -125,7 +122,7 @@ def _publish(books: Books, rows: dict[str, Row], now: datetime, sent_by: dict[st
     ]
     if not published:
         return
-    messages = OutboxMessage.objects.bulk_create(
+    messages = bulk.create(
         OutboxMessage(
             destination=Destination.BACK_OFFICE,
             key=movement.id,
@@ -137,14 +134,15 @@ def _publish(books: Books, rows: dict[str, Row], now: datetime, sent_by: dict[st
         )
         for movement, account in published
     )
-    Publication.objects.bulk_create(
-        Publication(
-            movement_id=movement.id,
-            entry_id=movement.lead.id,
-            outbox_message=message,
-            at=now,
-            by=sent_by.get(movement.id, ""),
-        )
+    publications = [
+        {
+            "movement_id": movement.id,
+            "entry_id": movement.lead.id,
+            "outbox_message_id": message.pk,
+            "at": now,
+            "by": sent_by.get(movement.id, ""),
+        }
         for (movement, _), message in zip(published, messages, strict=True)
-    )
+    ]
+    bulk.insert(Publication, publications)
     signals.movements_published.send(Movement, messages=messages, now=now)

@@ -99,10 +99,16 @@ def stem(reference: str) -> str | None:
     return fold(reference.removesuffix("+")) if 0 <= MT_REFERENCE_LENGTH - len(reference) <= 1 else None
 
 
-def stems_of_long(reference: str) -> set[str]:
-    if len(reference) <= MT_REFERENCE_LENGTH:
-        return set()
-    return {fold(reference[:MT_REFERENCE_LENGTH]), fold(reference[: MT_REFERENCE_LENGTH - 1])}
+def reference_clues(entry: Entry, cut: str, long: str) -> list[tuple[str, str]]:
+    """A cut reference is filed as `cut` and looks for a `long` one, and the other way round."""
+    clues = []
+    for reference in filter(None, (entry.uetr, entry.bank_reference, entry.reference, *entry.other_references)):
+        clues.append(("whole", fold(reference)))
+        if len(reference) > MT_REFERENCE_LENGTH:
+            clues += ((long, fold(reference[:kept])) for kept in (MT_REFERENCE_LENGTH, MT_REFERENCE_LENGTH - 1))
+        elif start := stem(reference):
+            clues.append((cut, start))
+    return clues
 
 
 def is_cut(x: str, y: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from reconciliation.rules.evidence import Match, best_match, contradict, fold, stem, stems_of_long, uetrs_differ
+from reconciliation.rules.evidence import Match, best_match, contradict, reference_clues, uetrs_differ
 from reconciliation.rules.values import Entry, Link, Movement
 from reconciliation.rules.words import Rule
 
@@ -85,17 +85,12 @@ def _shape(movement: Movement) -> Shape:
 
 
 def _clues(movement: Movement, cut: str, long: str) -> set[Clue]:
-    """A cut reference is filed as `cut` and looks for a `long` one, and the other way round."""
-    found: set[tuple[str, object]] = set()
-    for entry in movement.witnesses:
-        found.add(("date", entry.valued))
-        for reference in filter(None, (entry.uetr, entry.bank_reference, entry.reference, *entry.other_references)):
-            found.add(("whole", fold(reference)))
-            found.update((long, start) for start in stems_of_long(reference))
-            if start := stem(reference):
-                found.add((cut, start))
-    lead = movement.links[0].entry
-    return {(lead.direction, lead.amount, *clue) for clue in found}
+    direction, amount = movement.links[0].entry.direction, movement.links[0].entry.amount
+    return {
+        (direction, amount, kind, value)
+        for entry in movement.witnesses
+        for kind, value in (("date", entry.valued), *reference_clues(entry, cut, long))
+    }
 
 
 def _offer(guest: Movement, host: Movement, may_displace: bool) -> Offer | None:
