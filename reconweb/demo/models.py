@@ -1,5 +1,7 @@
 """What the stand-ins remember. These tables stay empty in a real installation."""
 
+from datetime import datetime
+
 from django.db import models
 
 
@@ -12,6 +14,10 @@ class Demo(models.Model):
     fed_until = models.DateTimeField()
     # Set while history is being loaded: from where.
     loading_from = models.DateTimeField(null=True)
+
+    def percent_loaded(self, now: datetime) -> int:
+        start = self.loading_from or self.fed_until
+        return int(100 * (self.fed_until - start) / (now - start)) if now > self.fed_until else 100
 
 
 class ExtraBooking(models.Model):

@@ -49,7 +49,8 @@ def confirmation(account: Account, booking: Booking, **options: Any) -> bytes:
         f":20:{booking.bank_reference[:16] or report.identifier(account, kind)}",
         f":21:{_reference(booking.reference, report)}",
         f":25:{account.number}",
-        f":13D:{report.created:%y%m%d%H%M%z}",
+        # Field 13D says when it was posted, so it is left out of an advice that comes before its booking day.
+        *([f":13D:{report.created:%y%m%d%H%M%z}"] if report.created.date() >= booking.booking_date else []),
         f":32A:{booking.value_date:%y%m%d}{account.currency}{_amount(booking.amount, account)}",
     ]
     if kind == "910":

@@ -1,14 +1,29 @@
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
 from access.rights import Right
-from exceptions.cases.queries import ranked
+from outbox.models import Destination
 from reconweb import health
+from reconweb.demo.models import Demo
+from reconweb.today import first_steps, money, verdict, work
 from ui.access import needs
 
 
 @needs(Right.VIEW)
 def today(request: HttpRequest) -> HttpResponse:
     now = timezone.now()
-    return render(request, "today/today.html", {"health": health.check(now=now), "cases": ranked(now=now)[:8]})
+    if settings.RECON_DEMO and (demo := Demo.objects.exclude(loading_from=None).first()):
+        return render(request, "today/loading.html", {"demo": demo, "percent": demo.percent_loaded(now)})
+    pipeline, waiting, day = health.check(now=now), work.waiting(now=now), money.of_today(now=now)
+    context = {
+        "health": pipeline,
+        "answering": sum(not server.silent and not server.poll.last_error for server in pipeline.servers),
+        "back_office": next(each for each in pipeline.destinations if each.destination == Destination.BACK_OFFICE),
+        "work": waiting,
+        "day": day,
+        "steps": first_steps.remaining(pipeline),
+        "verdict": verdict.judge(proof=day.proof, health=pipeline, work=waiting, late=0),
+    }
+    return render(request, "today/today.html", context)

@@ -1,0 +1,110 @@
+"""What waits for a person."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Count, Min, Q
+from django.urls import reverse
+
+from exceptions.cases.queries import ranked, still_open
+from exceptions.models import Case
+from reconciliation.models import Movement
+from reconciliation.rollout.models import Approval
+from reconciliation.rules.words import WHYS_OF, Decision
+
+_SHOWN = 7
+_PILES = {
+    Case.Kind.BREAK: "Breaks",
+    Case.Kind.QUARANTINE: "Quarantine",
+    Case.Kind.RECALL: "Recalls",
+    Case.Kind.RETURN: "Returns",
+    Case.Kind.FINDING: "Findings",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pile:
+    label: str
+    url: str
+    count: int = 0
+    oldest: datetime | None = None
+    urgent: int = 0
+
+    @property
+    def tone(self) -> str:
+        return "bad" if self.urgent else "warn" if self.count else ""
+
+
+@dataclass(frozen=True)
+class Item:
+    kind: str
+    title: str
+    url: str
+    bank: str
+    since: datetime
+    amount: int | None = None
+    currency: str = ""
+    due_at: datetime | None = None
+    owner: str = ""
+    urgent: bool = False
+
+
+@dataclass(frozen=True)
+class Work:
+    piles: list[Pile]
+    # The first few, in the order to work them.
+    items: list[Item]
+    # Money that is kept from the back office. Its cases are among the piles; a pause has none.
+    held: Pile
+
+    @property
+    def count(self) -> int:
+        return sum(pile.count for pile in self.piles)
+
+
+def waiting(*, now: datetime) -> Work:
+    approvals = Approval.objects.waiting()
+    asked = approvals.aggregate(count=Count("pk"), oldest=Min("requested_at"))
+    held = Movement.objects.filter(why__in=WHYS_OF[Decision.HELD]).aggregate(
+        count=Count("pk"), oldest=Min("first_seen_at")
+    )
+    cases = list(ranked(now=now)[:_SHOWN])
+    pressing = sum(case.pressing > Case.Urgency.NORMAL for case in cases)  # type: ignore[attr-defined]
+    items = [_of_case(case) for case in cases]
+    # A colleague is waiting on each of these, so only a pressing case goes before them.
+    items[pressing:pressing] = map(_of_approval, approvals.select_related("account__bank").order_by("pk")[:_SHOWN])
+    return Work(
+        piles=[*_piles_of_cases(now), Pile(label="Approvals", url=reverse("approvals"), **asked)],
+        items=items[:_SHOWN],
+        held=Pile(label="Held money", url=f"{reverse('movements')}?state=held", **held),
+    )
+
+
+def _piles_of_cases(now: datetime) -> list[Pile]:
+    urgent = Count("pk", filter=Q(urgency=Case.Urgency.URGENT) | Q(due_at__lte=now))
+    rows = still_open().values("kind").annotate(count=Count("pk"), oldest=Min("opened_at"), urgent=urgent)
+    figures = {row.pop("kind"): row for row in map(dict, rows)}
+    return [
+        Pile(label=label, url=f"{reverse('cases')}?kind={kind}", **figures.get(kind, {}))
+        for kind, label in _PILES.items()
+    ]
+
+
+def _of_case(case: Case) -> Item:
+    return Item(
+        kind=case.get_kind_display(),
+        title=case.title,
+        url=case.url,
+        bank=str(case.bank or ""),
+        since=case.opened_at,
+        amount=case.amount,
+        currency=case.currency,
+        due_at=case.due_at,
+        owner=str(case.owner or ""),
+        urgent=case.pressing == Case.Urgency.URGENT,  # type: ignore[attr-defined]
+    )
+
+
+def _of_approval(approval: Approval) -> Item:
+    title = f"{approval.requested_by} asks: {approval.get_kind_display()}"
+    return Item("Approval", title, approval.get_absolute_url(), str(approval.account.bank), approval.requested_at)
