@@ -32,6 +32,7 @@ LINKS = [
     Link("Needs a person", "Quarantine", "quarantine", "shield-alert"),
     Link("Needs a person", "Recalls", "recalls", "phone-incoming"),
     Link("Needs a person", "Returns", "returns", "undo-2"),
+    Link("Needs a person", "Approvals", "approvals", "user-check"),
     Link("Treasury", "Cash position", "cash_position", "wallet"),
     Link("Treasury", "Statements", "statement_grid", "grid-3x3"),
     Link("Installation", "System", "system", "activity"),

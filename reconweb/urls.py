@@ -13,6 +13,7 @@ urlpatterns = [
     path("accounts/import/template", uploads.accounts_template, name="accounts_template"),
     path("", include("ingestion.urls")),
     path("", include("reconciliation.urls")),
+    path("", include("reconciliation.rollout.urls")),
     path("", include("exceptions.cases.urls")),
     path("", include("reconweb.demo.urls")),
     path("audit", AuditLog.as_view(), name="audit_log"),

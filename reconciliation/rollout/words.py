@@ -10,6 +10,10 @@ class Scope(StrEnum):
     INTRADAY = "intraday"
     STATEMENT = "statement"
 
+    @property
+    def label(self) -> str:
+        return SCOPE_LABELS[self]
+
     def channels(self, source: Source) -> list[str]:
         ours = INTRADAY_CHANNELS if self is Scope.INTRADAY else STATEMENT_CHANNELS
         return sorted(str(channel) for channel in ours if SOURCE_OF[channel] is source)

@@ -1,0 +1,45 @@
+"""What pages read about accounts, in a fixed number of queries."""
+
+from django.db.models import Case, Exists, F, OuterRef, QuerySet, Subquery, Value, When
+from django.db.models.functions import Coalesce
+
+from banks.channels import PAUSED, Source
+from banks.models import Account
+from reconciliation.models import Movement, Switch
+from reconciliation.rollout.models import Approval
+from reconciliation.rollout.readiness import OBSTACLE_LABELS, Obstacle
+from reconciliation.switching import UNSENT
+
+LIVE, READY = "live", "ready"
+READINESS_LABELS = {LIVE: "Live", READY: "Ready"} | OBSTACLE_LABELS
+
+
+def with_readiness() -> QuerySet:
+    """Accounts with `last_source`, which looks past a pause, and `readiness`, a key of `READINESS_LABELS`."""
+    before_pause = Switch.objects.filter(account=OuterRef("pk")).values("old_source")[:1]
+    return Account.objects.annotate(
+        last_source=Case(When(source=PAUSED, then=Coalesce(Subquery(before_pause), "source")), default="source"),
+        readiness=Case(
+            When(last_source=Source.MX.value, then=Value(LIVE)),
+            When(standing__ready=True, then=Value(READY)),
+            default=Coalesce(F("standing__obstacle"), Value(Obstacle.NO_MX.value)),
+        ),
+    )
+
+
+def switchable() -> QuerySet:
+    """Adds what a toggle needs: `has_unsent`, without which a switch moves nothing, and `asked`."""
+    overrides = Approval.objects.filter(kind=Approval.Kind.OVERRIDE).waiting()
+    return (
+        with_readiness()
+        .select_related("bank", "standing")
+        .annotate(
+            has_unsent=Exists(Movement.objects.filter(account=OuterRef("pk"), why__in=UNSENT)),
+            asked=Exists(overrides.filter(account=OuterRef("pk"))),
+        )
+    )
+
+
+def ready_to_switch() -> QuerySet:
+    """Whoever paused an account had a reason, so switching a whole bank leaves it alone."""
+    return switchable().filter(readiness=READY, source=Source.MT.value)

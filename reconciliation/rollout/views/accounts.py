@@ -1,0 +1,101 @@
+from datetime import timedelta
+from typing import Any
+
+import django_filters as filters
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils import timezone
+from django_tables2 import TemplateColumn
+
+from access.rights import Right
+from banks.channels import CHANNEL_LABELS, SETTING_LABELS
+from banks.identifiers import normalise_account
+from banks.models import Account, Bank
+from reconciliation.rollout import queries, readiness
+from reconciliation.rollout.selection import Selection
+from reconciliation.rollout.words import STATUS_LABELS, Scope
+from ui import tables
+from ui.access import needs
+from ui.filters import SearchFilter
+from ui.lists import ListPage
+
+_RECENT_DAYS = 14
+_SWITCHES_SHOWN = 50
+
+
+class AccountTable(tables.Table):
+    number = TemplateColumn(template_name="rollout/account_cell.html", verbose_name="Account")
+    name = tables.Column("Name", visible=False)
+    currency = tables.Column("Currency")
+    bank = tables.TextColumn("Bank", order_by="bank__name")
+    bic = tables.Column("BIC", accessor="bank__bic", visible=False)
+    blocked = tables.Column("Blocked", visible=False)
+    readiness = TemplateColumn(template_name="rollout/readiness_cell.html", verbose_name="Readiness for MX")
+    source = TemplateColumn('{% include "rollout/toggle.html" with account=record %}', verbose_name="Source")
+    effect = TemplateColumn(
+        template_name="rollout/effect_cell.html",
+        verbose_name="If switched now",
+        orderable=False,
+        exclude_from_export=True,
+    )
+
+    def value_number(self, record: Account) -> str:
+        return record.number
+
+    def value_source(self, record: Account) -> str:
+        return record.source
+
+    def value_readiness(self, record: Any) -> str:
+        return queries.READINESS_LABELS[record.readiness]
+
+
+class AccountSearch(SearchFilter):
+    def filter(self, rows: QuerySet, text: str) -> QuerySet:
+        found, number = super().filter(rows, text), normalise_account(text or "")
+        return found | super().filter(rows, number) if number else found
+
+
+class AccountFilter(filters.FilterSet):
+    q = AccountSearch("number", "name", "aliases", "bank__name", placeholder="Number, name or alias")
+    bank = filters.ModelChoiceFilter(label="Bank", queryset=Bank.objects.all(), empty_label="Any")
+    source = filters.ChoiceFilter(label="Source", choices=list(SETTING_LABELS.items()), empty_label="Any")
+    readiness = filters.ChoiceFilter(
+        label="Readiness", choices=list(queries.READINESS_LABELS.items()), empty_label="Any"
+    )
+    currency = filters.CharFilter(label="Currency", lookup_expr="iexact")
+
+
+class Accounts(ListPage):
+    right, title, template_name = Right.VIEW, "Accounts", "rollout/accounts.html"
+    lead = "Each account feeds the back office from one source. The other runs in shadow, and is compared."
+    table_class, filterset_class = AccountTable, AccountFilter
+    page_size = 25
+
+    def get_queryset(self) -> QuerySet:
+        return queries.switchable().order_by("bank__name", "number", "currency")
+
+
+@needs(Right.VIEW)
+def account(request: HttpRequest, pk: int) -> HttpResponse:
+    shown, now = get_object_or_404(queries.switchable(), pk=pk), timezone.now()
+    found = readiness.judge_afresh(shown, now)
+    if shown.readiness != queries.LIVE:
+        shown.readiness = next(iter(found.blockers), queries.READY)
+    today = readiness.today_at(shown.bank, now)
+    first = today - timedelta(days=_RECENT_DAYS - 1)
+    recent = [Selection(first, today, scope, shown.bank, shown) for scope in Scope]
+    context = {
+        "account": shown,
+        "readiness": found,
+        "evidence": found.as_evidence(),
+        "run": found.since and Selection(found.since, today, account=shown),
+        "last_break": found.last_break and Selection(found.last_break, found.last_break, account=shown),
+        "recent": recent,
+        "statuses": STATUS_LABELS,
+        "recent_days": _RECENT_DAYS,
+        "switches": shown.switches.all()[:_SWITCHES_SHOWN],
+        "channels": sorted(CHANNEL_LABELS[channel] for channel in shown.channels),
+        "first_reports": shown.first_reports.order_by("day", "channel"),
+    }
+    return render(request, "rollout/account.html", context)
