@@ -37,7 +37,9 @@ class BankProgress:
     # Accounts, by source and by readiness.
     sources: Counter[str] = field(default_factory=Counter)
     readiness: Counter[str] = field(default_factory=Counter)
-    # Both scopes together.
+    # Movements published this week, by source.
+    sent: Counter[str] = field(default_factory=Counter)
+    # Intraday parity.
     this_week: BankDay = field(default_factory=BankDay)
     last_week: BankDay = field(default_factory=BankDay)
 
@@ -83,7 +85,10 @@ def progress(now: datetime) -> list[BankProgress]:
     first, last = week_ending(timezone.localdate(now))
     for tally in BankDay.objects.filter(bank__in=banks, day__range=(first - WEEK, last)):
         row = banks[tally.bank_id]
-        (row.this_week if tally.day >= first else row.last_week).add(tally)
+        if tally.day >= first:
+            row.sent.update(mt=tally.sent_mt, mx=tally.sent_mx)
+        if tally.scope == Scope.INTRADAY:
+            (row.this_week if tally.day >= first else row.last_week).add(tally)
     return list(banks.values())
 
 

@@ -68,7 +68,8 @@ def field_quality(tally: Tally) -> list[FieldQuality]:
 class Selection:
     first: date
     last: date
-    scope: Scope = Scope.INTRADAY
+    # Without one, a selection only makes links.
+    scope: Scope | None = None
     bank: Bank | None = None
     account: Account | None = None
 
