@@ -9,14 +9,16 @@ from django.db import transaction
 from access.actors import Actor
 from access.errors import Refused, Stale
 from access.rights import Right
-from banks.channels import Source
+from banks.channels import PAUSED, Source
 from outbox import audit
 from reconciliation.books import Books, lock_account
 from reconciliation.models import HandPair, Movement
 from reconciliation.rules import values
 from reconciliation.rules.ledger import Ledger
-from reconciliation.rules.words import WHY_LABELS, Decision, Why
+from reconciliation.rules.words import WHY_LABELS, Why
 from reconciliation.saving import save
+
+_NEVER_BY_HAND = (Why.NOT_BOOKED, Why.BLOCKED, Why.SAME_MONEY, Why.TOO_EARLY)
 
 
 class NeedsSecondPerson(Refused):
@@ -32,6 +34,11 @@ class Risk(NamedTuple):
 
     def __bool__(self) -> bool:
         return bool(self.movement_ids) or self.unsound
+
+
+def can_be_sent(movement: Movement) -> bool:
+    """Whether a page should offer to."""
+    return not movement.sent_from and movement.why not in _NEVER_BY_HAND and movement.account.source != PAUSED
 
 
 def risk_of_sending(movement: Movement) -> Risk:
@@ -55,7 +62,7 @@ def send(
     books, ledger, (movement,) = _open([movement_id], reason, version)
     if movement.published:
         raise Refused("This movement has been published already.")
-    if movement.decision is Decision.PENDING or movement.why in (Why.BLOCKED, Why.SAME_MONEY, Why.TOO_EARLY):
+    if movement.why in _NEVER_BY_HAND:
         raise Refused(f"This movement cannot be sent. {WHY_LABELS[movement.why]}.")
     if ledger.terms.source is None:
         raise Refused("The account is paused. Give it a source first.")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
 
+from exceptions.breaks.keeping import keep_breaks
 from ingestion.operations import DecodingFailed, adopt_waiting_statements, decode_next
 from outbox.locks import exclusive
 from reconciliation.reconciling import reconcile_waiting
@@ -17,6 +18,7 @@ _TURN = timedelta(minutes=1)
 FOLLOW_UPS: tuple[Callable[..., object], ...] = (
     rollups.refresh,
     approvals.close_stale,
+    keep_breaks,
 )
 
 

@@ -64,6 +64,7 @@ INSTALLED_APPS = [
     "reconweb.demo",
     "treasury",
     "exceptions.returns",
+    "exceptions.breaks",
     "exceptions",
     "reconciliation.rollout",
     "reconciliation",

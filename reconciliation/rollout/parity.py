@@ -72,7 +72,7 @@ class Parity:
             alone = reported(source, scope)
             cases += [
                 (alone & ~expected(source.other, scope), Status.NOT_COMPARED),
-                (alone & self._overdue(source, scope), Status(f"{source}_only")),
+                (alone & self.overdue(source, scope), Status(f"{source}_only")),
             ]
         return Case(*(When(test, then=Value(str(word))) for test, word in cases), default=Value(Status.WAITING.value))
 
@@ -113,7 +113,7 @@ class Parity:
             agrees |= Q(account__bank=bank) & Q(**{f"{scope}_differences__regex": f"^(({'|'.join(fields)}) ?)+$"})
         return agrees
 
-    def _overdue(self, source: Source, scope: Scope) -> Q:
+    def overdue(self, source: Source, scope: Scope) -> Q:
         """The twin of what `source` has reported."""
         if scope is Scope.INTRADAY:
             limits = (

@@ -1,0 +1,6 @@
+from django.apps import AppConfig
+
+
+class BreaksConfig(AppConfig):
+    name = "exceptions.breaks"
+    label = "breaks"

@@ -1,0 +1,99 @@
+"""Working a break: the decision on its movements, and its case brought up to date in the same transaction."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+
+from django.db import transaction
+
+from access.actors import Actor
+from access.errors import Refused, Stale
+from access.rights import Right
+from exceptions.breaks import keeping
+from exceptions.breaks.models import Member
+from exceptions.breaks.queries import is_stuck
+from exceptions.cases import operations as cases
+from exceptions.models import Case
+from reconciliation import decisions
+from reconciliation.books import lockable_accounts
+from reconciliation.models import Movement
+from reconciliation.rollout import approvals
+from reconciliation.rollout.models import Approval
+from reconciliation.rules.words import Decision
+
+# Movement id -> the version that the person saw.
+Seen = Mapping[str, int]
+
+
+def send(*, movement_id: str, version: int, actor: Actor, reason: str, now: datetime) -> Approval | None:
+    """Returns the request, where it could be money that was sent already and so needs a second person."""
+    try:
+        with _deciding({movement_id: version}, Case.State.RESOLVED, actor, f"Sent by hand. {reason}", now):
+            decisions.send(movement_id=movement_id, actor=actor, reason=reason, now=now)
+    except decisions.NeedsSecondPerson:
+        return approvals.request_send(movement_id=movement_id, version=version, actor=actor, reason=reason, now=now)
+    return None
+
+
+def dismiss(*, movement_id: str, version: int, actor: Actor, reason: str, now: datetime) -> None:
+    with _deciding({movement_id: version}, Case.State.DISMISSED, actor, reason, now):
+        decisions.dismiss(movement_id=movement_id, actor=actor, reason=reason, now=now)
+
+
+def unpair(*, movement_id: str, version: int, actor: Actor, reason: str, now: datetime) -> None:
+    with _deciding({movement_id: version}, Case.State.RESOLVED, actor, f"Unpaired. {reason}", now):
+        decisions.unpair(movement_id=movement_id, actor=actor, reason=reason, now=now)
+
+
+def pair(*, twins: Seen, actor: Actor, reason: str, now: datetime, fee: Seen | None = None) -> None:
+    """`fee` is a debit that one source books apart and the other nets."""
+    with _deciding({**twins, **(fee or {})}, Case.State.RESOLVED, actor, f"Paired. {reason}", now):
+        decisions.pair(movement_ids=list(twins), actor=actor, reason=reason, now=now)
+        paired = list(Movement.objects.filter(pk__in=twins))
+        for debit in Movement.objects.filter(pk__in=fee or {}):
+            if _is_accounted_for(debit, paired):
+                decisions.dismiss(movement_id=debit.pk, actor=actor, reason=f"A netted fee. {reason}", now=now)
+
+
+def _is_accounted_for(fee: Movement, paired: list[Movement]) -> bool:
+    """The back office must have the fee just once: apart beside the gross amount, or within the net one."""
+    if sent_from := next((movement.sent_from for movement in paired if movement.sent_from), ""):
+        return bool(fee.sent_from) == (sent_from in fee.sources)
+    return fee.decision == Decision.EXCLUDED
+
+
+@transaction.atomic
+def dismiss_cases(*, case_ids: Collection[int], actor: Actor, reason: str, now: datetime) -> None:
+    """All their movements at once. Money that has not been sent is never excluded in bulk."""
+    keys = Case.objects.filter(pk__in=case_ids, kind=Case.Kind.BREAK, state=Case.State.OPEN).values("key")
+    members = list(Member.objects.filter(case_key__in=keys, standing=True))
+    if len({member.case_key for member in members}) != len(set(case_ids)):
+        raise Stale("One of these breaks has been closed already. Nothing was changed.")
+    with _deciding({member.pk: member.version for member in members}, Case.State.DISMISSED, actor, reason, now) as rows:
+        by_account = defaultdict(list)
+        for movement in rows:
+            if is_stuck(movement):
+                raise Refused(f"The {movement} has not been sent, so decide on its own page. Nothing was changed.")
+            by_account[movement.account_id].append(movement.pk)
+        for ids in by_account.values():
+            decisions.dismiss_all(movement_ids=ids, actor=actor, reason=reason, now=now)
+
+
+@contextmanager
+def _deciding(seen: Seen, state: str, actor: Actor, reason: str, now: datetime) -> Iterator[Collection[Movement]]:
+    """Refuses a stale page. Afterwards, closes in the person's name the cases that the decision has ended."""
+    with transaction.atomic():
+        account_ids = {movement.account_id for movement in Movement.objects.in_bulk(seen).values()}
+        list(lockable_accounts().filter(pk__in=account_ids).order_by("pk"))
+        movements = Movement.objects.in_bulk(seen)
+        if {key: movement.version for key, movement in movements.items()} != seen:
+            raise Stale("A movement has changed since the page was loaded. Look at it again.")
+        theirs = {member.case_key for member in Member.objects.in_bulk(seen).values() if member.standing}
+        yield movements.values()
+        ended = keeping.regroup(account_ids, now)
+        # Treasury may send, but works no breaks: then the case closes by itself, and names who sent it.
+        if Right.OPERATE in actor.rights:
+            rows = Case.objects.filter(kind=Case.Kind.BREAK, key__in=theirs & ended.keys(), state=Case.State.OPEN)
+            cases.close(case_ids=rows.values_list("pk", flat=True), state=state, reason=reason, actor=actor, now=now)
+        keeping.close_ended(ended, now)

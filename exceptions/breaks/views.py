@@ -1,0 +1,105 @@
+"""The list of breaks, and the buttons on a movement's page."""
+
+import re
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from django import forms
+from django.db.models import Count, Min, Q, QuerySet
+from django.http import HttpRequest
+from django.template.defaultfilters import pluralize
+from django.utils import timezone
+
+from access.actors import Actor
+from access.errors import Refused
+from access.rights import Right
+from exceptions.breaks import operations
+from exceptions.cases.lists import CaseList, CaseTable
+from exceptions.cases.queries import ranked, still_open
+from exceptions.models import Case
+from ui import display, tables
+from ui.actions import action, cleaned, selected
+
+_SEEN = re.compile(r"(\w{1,32}):(\d{1,9})", re.ASCII)
+
+
+class DecisionForm(forms.Form):
+    version = forms.IntegerField()
+    reason = forms.CharField(max_length=500)
+
+
+class BreakTable(CaseTable):
+    title = tables.LinkColumn("Break", css="wrap")
+    bank = tables.TextColumn("Bank", order_by="bank__name")
+
+    def render_state(self, record: Case) -> str:
+        if record.is_open and record.urgency:
+            return display.badge("Money waits", "bad")
+        return super().render_state(record)
+
+
+class Breaks(CaseList):
+    kind = Case.Kind.BREAK
+    title = "Breaks"
+    lead = "Where MT and MX disagree. Money that waits comes first, then the largest in each currency, then the oldest."
+    template_name = "breaks/list.html"
+    table_class = BreakTable
+    empty_title = "No open break"
+    empty_hint = "One opens when a movement is held, when its twin is overdue, or when MT and MX really differ."
+
+    def shown(self, tab: str) -> QuerySet[Case]:
+        return super().shown(tab) if tab else ranked(self.kind, now=timezone.now())
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        causes = still_open(self.kind).values("cause").order_by("cause")
+        waiting = Count("pk", filter=Q(urgency__gt=Case.Urgency.NORMAL))
+        return super().get_context_data(
+            causes=causes.annotate(count=Count("pk"), waiting=waiting, oldest=Min("opened_at")), **context
+        )
+
+
+def _seen(values: Iterable[str]) -> dict[str, int]:
+    """A page names each movement with the version that it showed."""
+    found = [_SEEN.fullmatch(word) for value in values for word in value.split()]
+    if not all(found):
+        raise Refused("The form was not understood. Load the page again.")
+    return {match[1]: int(match[2]) for match in found if match}
+
+
+def _decision(request: HttpRequest, pk: str) -> dict[str, Any]:
+    return {"movement_id": pk, **cleaned(DecisionForm(request.POST))}
+
+
+@action(Right.OPERATE, Right.TREASURY)
+def send(request: HttpRequest, actor: Actor, now: datetime, pk: str) -> str:
+    if operations.send(actor=actor, now=now, **_decision(request, pk)):
+        return "Nothing is sent yet. Your request waits for a second person under Approvals."
+    return "Published. It is on its way to the back office."
+
+
+@action(Right.OPERATE)
+def dismiss(request: HttpRequest, actor: Actor, now: datetime, pk: str) -> str:
+    operations.dismiss(actor=actor, now=now, **_decision(request, pk))
+    return "Dismissed."
+
+
+@action(Right.OPERATE)
+def unpair(request: HttpRequest, actor: Actor, now: datetime, pk: str) -> str:
+    operations.unpair(actor=actor, now=now, **_decision(request, pk))
+    return "Unpaired."
+
+
+@action(Right.OPERATE)
+def pair(request: HttpRequest, actor: Actor, now: datetime) -> str:
+    twins = _seen([*request.POST.getlist("twins"), *request.POST.getlist("selected")])
+    fee = _seen(request.POST.getlist("fee"))
+    operations.pair(twins=twins, fee=fee, actor=actor, reason=request.POST.get("reason", ""), now=now)
+    return f"Paired {len(twins)} movements as the same money."
+
+
+@action(Right.OPERATE)
+def dismiss_cases(request: HttpRequest, actor: Actor, now: datetime) -> str:
+    ids = selected(request)
+    operations.dismiss_cases(case_ids=ids, actor=actor, reason=request.POST.get("reason", ""), now=now)
+    return f"Dismissed {len(ids):,} break{pluralize(len(ids))}."
