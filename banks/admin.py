@@ -3,8 +3,9 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import Count, Max, QuerySet
 from django.forms.models import model_to_dict
-from django.http import HttpRequest
-from django.urls import NoReverseMatch, reverse
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
 from django.utils.html import format_html
 
 from banks.forms import AccountForm, BankForm, ProfileForm
@@ -102,10 +103,13 @@ class ProfileAdmin(AuditedAdmin):
         if profile.state != BankProfile.State.DRAFT:
             add = reverse("admin:banks_bankprofile_add")
             return format_html('<a href="{}?from={}">New version from this</a>', add, profile.pk)
-        try:
-            return format_html('<a href="{}">Preview and activate</a>', reverse("profile_preview", args=[profile.pk]))
-        except NoReverseMatch:
-            return "Not in effect"
+        return format_html('<a href="{}">Preview and activate</a>', reverse("profile_preview", args=[profile.pk]))
+
+    def _to_preview(self, request: HttpRequest, obj: BankProfile) -> HttpResponse:
+        return redirect("profile_preview", obj.pk)
+
+    # A saved draft does nothing yet, so Save leads on to the next step.
+    response_post_save_add = response_post_save_change = _to_preview
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         if original := self.get_object(request, request.GET.get("from", "0")):

@@ -76,6 +76,8 @@ class Message(Located):
     # Each has a code, a detail, an offset and a length.
     warnings = models.JSONField(default=list)
     received_at = models.DateTimeField()
+    # Set where it was refused at first, and accepted by a replay. The bank may have sent its money again meanwhile.
+    replayed_at = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [
@@ -246,3 +248,6 @@ class Rejection(Located):
 
     def __str__(self) -> str:
         return f"{self.code} at byte {self.offset}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("quarantine_item", args=[self.pk])

@@ -1,4 +1,4 @@
-"""Decoding the files that wait, reading one again, and letting entries flow once their account is known."""
+"""Decoding the files that wait, and letting entries flow once their account is known."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -6,7 +6,8 @@ from datetime import datetime
 from typing import Any
 
 from django.db import Error, InterfaceError, OperationalError, connection, transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
+from more_itertools import chunked
 
 from banks.directory import Directory
 from ingestion import storing
@@ -60,36 +61,10 @@ def decode_next(*, large: bool, now: datetime, wait: bool = False) -> int:
         return len(files)
 
 
-def replay(file: File, *, now: datetime, directory: Directory | None = None) -> None:
-    """Reads a file again with today's profiles. Only bytes that were refused can add anything."""
-    with transaction.atomic():
-        file = File.objects.select_for_update(of=["self"]).get(pk=file.pk)
-        before = list(file.rejections.filter(cleared_at=None, statement=None))
-        directory = directory or Directory()
-        refused = storing.covering(before)
-        still_refused = set()
-        for batch in _batches([file], directory):
-            for item in batch:
-                found = {(r.offset, r.exception_code): r for r in item.contents.rejections}
-                still_refused |= found.keys()
-                # A rejection that stands keeps its row, and with it its case.
-                for rejection in before if found else ():
-                    found.pop((rejection.offset, rejection.code), None)  # type: ignore[arg-type]
-                item.contents.rejections = list(found.values())
-            fresh, stored = _sort_out(batch)
-            storing.store(fresh, directory=directory, now=now)
-            for item in stored:
-                new = (r for r in item.contents.rejections if refused(r.offset))
-                Rejection.objects.bulk_create(storing.rejection_row(item.message, record, now) for record in new)
-            storing.store_payments((i for i in stored if i.message.outcome == "decoded"), now=now, wanted=refused)
-        cleared = [rejection.pk for rejection in before if (rejection.offset, rejection.code) not in still_refused]
-        Rejection.objects.filter(pk__in=cleared).update(cleared_at=now)
-
-
 @transaction.atomic
-def adopt_waiting_statements(*, now: datetime) -> int:
-    """Gives their account to the statements that came before it was known."""
-    waiting = Statement.objects.filter(account=None)
+def adopt_waiting_statements(*, among: QuerySet[Rejection], now: datetime) -> int:
+    """Gives their account to the statements that came before it was known, and wait under these rejections."""
+    waiting = Statement.objects.filter(account=None, rejection__in=among)
     names = ("account_as_written", "currency", "message__sender", "message__file__bank__bic")
     spellings = list(waiting.order_by().values_list(*names).distinct())
     directory, adopted = Directory() if spellings else None, 0
@@ -97,9 +72,10 @@ def adopt_waiting_statements(*, now: datetime) -> int:
         number, currency, sender, named_bank = spelling
         if directory and (account := directory.account(number, currency, sender or named_bank or "")):
             statements = waiting.filter(**dict(zip(names, spelling, strict=True)))
-            Rejection.objects.filter(statement__in=statements).update(cleared_at=now)
-            Message.objects.filter(statements__in=statements, bank=None).update(bank_id=account.bank_id)
-            adopted += statements.update(account_id=account.id)
+            for ids in chunked(list(statements.values_list("pk", flat=True)), _RECORDS_PER_TRANSACTION):
+                Rejection.objects.filter(statement__in=ids).update(cleared_at=now)
+                Message.objects.filter(statements__in=ids, bank=None).update(bank_id=account.bank_id)
+                adopted += Statement.objects.filter(pk__in=ids).update(account_id=account.id)
     return adopted
 
 
@@ -138,22 +114,6 @@ def _stored_near(batch: list[Decoded]) -> dict[int, Message]:
     end = max(item.message.offset + item.message.length for item in batch)
     messages = batch[0].file.messages.filter(offset__lte=end, offset__gte=start - F("length"))
     return {message.offset: message for message in messages}
-
-
-def _sort_out(batch: list[Decoded]) -> tuple[list[Decoded], list[Decoded]]:
-    """Parts the messages to store from those whose bytes were accepted before, and so can never be read anew."""
-    stored = _stored_near(batch)
-    accepted = [message for message in stored.values() if message.outcome != Message.Outcome.REJECTED]
-    fresh, old = [], []
-    for item in batch:
-        start, end = item.message.offset, item.message.offset + item.message.length
-        if earlier := next((m for m in accepted if m.offset < end and start < m.offset + m.length), None):
-            item.message = earlier
-            old.append(item)
-        else:
-            item.message.pk = stored[start].pk if start in stored else None
-            fresh.append(item)
-    return fresh, old
 
 
 @transaction.atomic

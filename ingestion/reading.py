@@ -2,12 +2,13 @@
 
 import pickle
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import date
 from typing import IO, Any, Generic, TypeVar
 
 from django.conf import settings
+from more_itertools import side_effect
 
 from banks.directory import Directory
 from banks.money import to_minor
@@ -87,18 +88,25 @@ class Contents:
     rejections: list[records.Rejection] = field(default_factory=list)
     # The first account that it names, which tells the bank where there is no sender.
     account: str = ""
+    # The profile that was last asked for. A message that was refused early does not name it.
+    profile_id: int | None = None
 
     @property
     def size(self) -> int:
         return 1 + len(self.statements) + len(self.entries) + len(self.payments) + len(self.notices)
 
 
-def read(file: File, directory: Directory) -> Iterator[tuple[records.Message, Contents]]:
+def read(
+    file: File, directory: Directory, *, watch: Callable[[records.Record], None] | None = None
+) -> Iterator[tuple[records.Message, Contents]]:
+    """`watch` sees every record as it is decoded, to show progress inside a large message."""
     contents, totals = Contents(), Totals()
 
     def profile_for(sender: str, account: str) -> Profile:
         contents.account = contents.account or account
-        return directory.profile(directory.bank_id(sender, account) or file.bank_id, sender)
+        profile = directory.profile(directory.bank_id(sender, account) or file.bank_id, sender)
+        contents.profile_id = profile.id
+        return profile
 
     options = Options(
         profile_for=profile_for,
@@ -107,7 +115,8 @@ def read(file: File, directory: Directory) -> Iterator[tuple[records.Message, Co
         from_legacy_feed=file.origin == LEGACY_FEED,
     )
     with archive.open_file(file.sha256) as stream:
-        for record in decode(stream, options):
+        decoded = decode(stream, options)
+        for record in side_effect(watch, decoded) if watch else decoded:
             if type(record) is records.Entry:
                 columns = _entry_columns(record)
                 contents.entries.append((len(contents.statements), columns))

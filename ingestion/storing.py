@@ -53,7 +53,7 @@ def prepare(file: File, record: records.Message, contents: Contents, directory: 
         reference=record.reference,
         possible_duplicate=record.possible_duplicate,
         encoding=record.encoding[:32],
-        profile_id=record.profile_id,
+        profile_id=record.profile_id or contents.profile_id,
         decoder_version=records.DECODER_VERSION,
         warnings=[warning.model_dump(include={"code", "detail", "offset", "length"}) for warning in contents.warnings],
         received_at=file.received_at,

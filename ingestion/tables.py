@@ -102,8 +102,7 @@ class RejectionTable(tables.Table):
         orderable = False
 
     def render_code(self, value: str, record: Any) -> str:
-        subject = record if hasattr(record, "get_absolute_url") else record.message
-        return tables.link(subject, capfirst(value.replace("_", " ").lower()))
+        return tables.link(record, capfirst(value.replace("_", " ").lower()))
 
     def render_cleared_at(self, value: Any) -> str:
         return display.badge("Cleared", "good") if value else display.badge("Quarantined")

@@ -31,7 +31,7 @@ ENTRY_COLUMNS = (
         "extra",
     ),
 )
-_FROM_MESSAGE = ("received_at", "content_hash", "possible_duplicate", "sender")
+_FROM_MESSAGE = ("received_at", "content_hash", "possible_duplicate", "sender", "replayed_at")
 _FROM_STATEMENT = tuple(field.name for field in fields(values.Statement) if field.name not in _FROM_MESSAGE)
 
 

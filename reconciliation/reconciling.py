@@ -32,9 +32,11 @@ def waiting_statements() -> QuerySet[Statement]:
     return Statement.objects.filter(reconciled=False, account__isnull=False).order_by("id")
 
 
-def reconcile_waiting(*, now: datetime, large: bool = True) -> int:
+def reconcile_waiting(*, now: datetime, large: bool = True, only: set[int] | None = None) -> int:
     """Returns how many statements it took. Without `large`, an account with a huge one next is left alone."""
     passed_over: set[int] = set()
+    if only is not None:
+        passed_over = set(waiting_statements().order_by().values_list("account", flat=True).distinct()) - only
     failed: set[int] = set()
     done = 0
     while accounts := _next_accounts(passed_over, large):

@@ -44,6 +44,7 @@ JOBS = (
         parallel=True),
     Job("decode-large", "reconweb.pipeline.process_large_files", "large", every=10, timeout=6 * HOUR, then=SEND,
         parallel=True),
+    Job("workbench", "exceptions.quarantine.jobs.work", "large", every=3, timeout=6 * HOUR, then=("workbench", *SEND)),
     Job("follow-up", "reconweb.pipeline.follow_up", "upkeep", every=30, timeout=15 * MINUTE, then=SEND),
     Job("deliver", "outbox.jobs.deliver_entries", "deliver", every=2, then=("deliver",)),
     Job("send-events", "outbox.jobs.send_events", "notify", every=5, then=("send-events",)),

@@ -7,6 +7,8 @@ from datetime import datetime, timedelta
 
 from exceptions.breaks.keeping import keep_breaks
 from ingestion.operations import DecodingFailed, adopt_waiting_statements, decode_next
+from exceptions.quarantine import opening as quarantine
+from ingestion.operations import DecodingFailed, decode_next
 from outbox.locks import exclusive
 from reconciliation.reconciling import reconcile_waiting
 from reconciliation.rollout import approvals, rollups
@@ -16,6 +18,7 @@ _TURN = timedelta(minutes=1)
 
 # What follows from reconciled entries. Each is called as `step(now=...)`, and is harmless when run again.
 FOLLOW_UPS: tuple[Callable[..., object], ...] = (
+    quarantine.sync_cases,
     rollups.refresh,
     approvals.close_stale,
     keep_breaks,
@@ -43,7 +46,8 @@ def process_everything(now: datetime) -> None:
 
 def accounts_changed(now: datetime) -> None:
     """Lets flow what waited for an account."""
-    if adopt_waiting_statements(now=now):
+    if quarantine.adopt(now=now):
+        quarantine.sync_cases(now=now)
         reconcile_waiting(now=now)
 
 

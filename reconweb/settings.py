@@ -65,6 +65,7 @@ INSTALLED_APPS = [
     "treasury",
     "exceptions.returns",
     "exceptions.breaks",
+    "exceptions.quarantine",
     "exceptions",
     "reconciliation.rollout",
     "reconciliation",

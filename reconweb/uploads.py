@@ -19,6 +19,7 @@ from access.rights import Right
 from banks import account_list
 from banks.importing import import_accounts
 from banks.models import Bank
+from exceptions.quarantine.opening import sync_cases
 from ingestion.models import File
 from ingestion.operations import DecodingFailed
 from ingestion.receiving import Received, receive
@@ -51,6 +52,7 @@ def upload(*, form: FilesForm, actor: Actor, now: datetime) -> list[Received]:
     if File.objects.filter(decoded_at=None)[: _SHORT_BACKLOG + 1].count() <= _SHORT_BACKLOG:
         with suppress(DecodingFailed):  # It is counted: the workers try again, and then quarantine the file.
             pipeline.process_small_files(now)
+        sync_cases(now=now)
     return received
 
 

@@ -16,6 +16,7 @@ urlpatterns = [
     path("", include("reconciliation.rollout.urls")),
     path("", include("exceptions.cases.urls")),
     path("", include("exceptions.breaks.urls")),
+    path("", include("exceptions.quarantine.urls")),
     path("", include("reconweb.demo.urls")),
     path("audit", AuditLog.as_view(), name="audit_log"),
     path("schemas/<slug:name>.json", message_schemas.schema, name="message_schema"),

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import date
 
 from banks.channels import REPORT_CHANNELS, STATEMENT_CHANNELS
-from reconciliation.rules.evidence import contradict, same_text
+from reconciliation.rules.evidence import WINDOW_DAYS, contradict, same_text, shared_identifiers
 from reconciliation.rules.values import Entry, Link, Statement
 from reconciliation.rules.words import Rule
 
@@ -18,9 +19,11 @@ class Repeats:
         self._pages = dict(pages)
         self._by_identifier: dict[tuple[object, ...], list[Link]] = defaultdict(list)
         self._by_date: dict[tuple[object, ...], dict[Statement, list[Link]]] = defaultdict(dict)
+        self._any_replayed = False
 
     def remember(self, link: Link) -> None:
         entry = link.entry
+        self._any_replayed |= entry.statement.replayed_at is not None
         for identifier in filter(None, (entry.bank_reference, entry.uetr)):
             self._by_identifier[_line(entry), identifier].append(link)
         self._by_date[_line(entry), entry.valued].setdefault(entry.statement, []).append(link)
@@ -43,14 +46,19 @@ class Repeats:
         return found
 
     def lookalikes(self, link: Link) -> Iterator[Link]:
-        """Entries of its channel that share an identifier and a date with it, and that no report lists beside it."""
-        entry = link.entry
+        """Entries of its channel that could be the same money, and that no report lists beside it."""
+        for other in self._alike(link.entry):
+            if other is not link and not any(self._listed_in(other, statement) for statement in link.statements):
+                yield other
+
+    def _alike(self, entry: Entry) -> Iterator[Link]:
         for identifier in filter(None, (entry.bank_reference, entry.uetr)):
-            for other in self._by_identifier[_line(entry), identifier]:
-                if other is link or not _same_date(entry, other.entry):
-                    continue
-                if not any(self._listed_in(other, statement) for statement in link.statements):
-                    yield other
+            yield from (link for link in self._by_identifier[_line(entry), identifier] if _same_date(entry, link.entry))
+        if self._any_replayed:
+            day = entry.valued.toordinal()
+            for near in range(max(day - WINDOW_DAYS, 1), min(day + WINDOW_DAYS, date.max.toordinal()) + 1):
+                for links in self._by_date.get((_line(entry), date.fromordinal(near)), {}).values():
+                    yield from (link for link in links if _may_replace(entry, link.entry))
 
     def _same_bank_reference(self, entry: Entry) -> Iterator[tuple[Link, Rule]]:
         statement = entry.statement
@@ -110,6 +118,15 @@ def _equal(a: Entry, b: Entry) -> bool:
     """A field that one of them lacks is no difference: banks fill lines in as the day goes on."""
     fields = ((a.bank_reference, b.bank_reference), (a.booking_date, b.booking_date))
     return a.reversal == b.reversal and not contradict(a, b) and all(x == y or not (x and y) for x, y in fields)
+
+
+def _may_replace(a: Entry, b: Entry) -> bool:
+    """A bank that hears of a refusal sends a corrected message, which need share no heading or date with the first."""
+    first, second = sorted((a.statement, b.statement), key=lambda statement: (statement.received_at, statement.message))
+    if first.replayed_at is None:
+        return False
+    told_apart = a.bank_reference and b.bank_reference and a.bank_reference != b.bank_reference
+    return not contradict(a, b) and (not told_apart or bool(shared_identifiers(a, b)))
 
 
 def _resends(new: Statement, old: Statement) -> bool:

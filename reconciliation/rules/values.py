@@ -33,6 +33,7 @@ class Statement:
     received_at: datetime
     content_hash: str
     possible_duplicate: bool = False
+    replayed_at: datetime | None = None
     sender: str = ""
     reference: str = ""
     number: int | None = None

@@ -42,7 +42,7 @@ WHYS_OF: dict[str, tuple[Why, ...]] = {
 }
 WHY_LABELS: dict[str, str] = {
     Why.HOLD.value: "It could be money that the other source has already sent",
-    Why.DOUBT.value: "Money with the same bank reference or UETR, amount and date has already been sent",
+    Why.DOUBT.value: "Equal money has been sent, under the same reference or UETR, or around a replayed message",
     Why.PAUSED.value: "The account is paused",
     Why.UNSOUND.value: "The figures of its message do not add up",
     Why.SHADOW_ONLY.value: "Only the shadow source has reported it",

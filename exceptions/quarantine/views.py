@@ -1,0 +1,152 @@
+"""An item, its account, and its replay."""
+
+from datetime import datetime
+
+from django.contrib import messages
+from django.db.models import Count, Max, Min, Sum
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import get_object_or_404, redirect, render
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+from django.utils import timezone
+
+from access.actors import Actor
+from access.errors import Refused
+from access.rights import Right
+from banks.channels import CHANNEL_LABELS
+from banks.identifiers import bic11
+from banks.models import BankProfile
+from exceptions.cases import operations as cases
+from exceptions.cases.queries import case_of
+from exceptions.models import Case
+from exceptions.quarantine import accounts, queries, replays
+from exceptions.quarantine.effects import Effect
+from exceptions.quarantine.forms import AliasForm, NewAccountForm
+from exceptions.quarantine.lists import ItemFilter
+from exceptions.quarantine.models import Replay
+from ingestion import tables
+from ingestion.models import Entry, Rejection, Statement
+from ui.access import needs
+from ui.actions import Done, action, selected
+from ui.lists import listing
+
+_ITEMS = Rejection.objects.select_related("file", "bank", "message__profile__bank", "statement__account")
+
+
+@needs(Right.VIEW)
+def item(request: HttpRequest, pk: int) -> HttpResponse:
+    rejection = get_object_or_404(_ITEMS, pk=pk)
+    context = {
+        "item": rejection,
+        "advice": queries.advice_for(rejection.code),
+        "case": case_of(queries.KIND, pk),
+        "live": queries.live_items().filter(pk=pk).exists(),
+        "alike": queries.open_cases().filter(cause=rejection.code, bank=rejection.bank_id).count(),
+        "profile_url": _profile_url(rejection),
+    }
+    if rejection.statement:
+        context["entries"] = listing(request, tables.EntryTable, rejection.statement.entries.order_by("pk"), size=10)
+    return render(request, "quarantine/item.html", context)
+
+
+def _profile_url(rejection: Rejection) -> str:
+    """The bank's draft if it has one, or else a new version of the profile that applies to this sender."""
+    branches = ("", bic11(rejection.message.sender))
+    profiles = BankProfile.objects.filter(bank=rejection.bank_id, branch_bic__in=branches).order_by(
+        "-branch_bic", "-pk"
+    )
+    add = reverse("admin:banks_bankprofile_add")
+    active = profiles.filter(state=BankProfile.State.ACTIVE).first()
+    if draft := profiles.filter(state=BankProfile.State.DRAFT, pk__gt=active.pk if active else 0).first():
+        return reverse("profile_preview", args=[draft.pk])
+    return f"{add}?from={active.pk}" if active else f"{add}?bank={rejection.bank_id}"
+
+
+@needs(Right.CONFIGURE)
+def account(request: HttpRequest, pk: int) -> HttpResponse:
+    statement = get_object_or_404(Statement.objects.select_related("message"), rejection=pk)
+    posted = request.POST.get("form")
+    new = NewAccountForm(statement, request.POST if posted == "new" else None)
+    alias = AliasForm(statement, request.POST if posted == "alias" else None)
+    if new.is_valid() or alias.is_valid():
+        actor, now = Actor.of(request.user), timezone.now()
+        try:
+            if posted == "new":
+                count = accounts.add_account(rejection_id=pk, account=new.instance, actor=actor, now=now)
+            else:
+                chosen = alias.cleaned_data["account"].pk
+                count = accounts.add_alias(rejection_id=pk, account_id=chosen, actor=actor, now=now)
+        except Refused as refusal:
+            (new if posted == "new" else alias).add_error(None, str(refusal))
+        else:
+            messages.success(request, f"Saved. {count:,} message{pluralize(count)} that waited can now flow.")
+            return redirect("quarantine_item", pk)
+    if statement.account_id:
+        return redirect("quarantine_item", pk)
+    waiting = accounts.waiting_like(statement)
+    figures = {"count": Count("pk"), "first": Min("date"), "last": Max("date")}
+    figures |= {f"all_{name}": Sum(name) for name in ("entry_count", "credits", "debits")}  # type: ignore[misc]
+    channels = waiting.values("channel").annotate(**figures).order_by("channel")
+    context = {
+        "item": statement.rejection,
+        "statement": statement,
+        "new": new,
+        "alias": alias,
+        "channels": [row | {"label": CHANNEL_LABELS[row["channel"]]} for row in channels],
+        "entries": listing(
+            request, tables.EntryTable, Entry.objects.filter(statement__in=waiting).order_by("pk"), size=10
+        ),
+    }
+    return render(request, "quarantine/account.html", context)
+
+
+def _cases(request: HttpRequest) -> list[int]:
+    """The ticked cases, or all that a list's filters showed: none that arrived after the page was loaded."""
+    if "filters" not in request.POST:
+        return selected(request)
+    shown = ItemFilter(QueryDict(request.POST["filters"]), queries.open_cases())
+    last = request.POST.get("last", "")[:18]
+    ids = shown.qs.filter(pk__lte=last).values_list("pk", flat=True) if shown.is_valid() and last.isdecimal() else []
+    if not ids:
+        raise Refused("None of those items is open any more.")
+    return list(ids[: replays.MAX_ITEMS])
+
+
+@action(Right.OPERATE)
+def close_all(request: HttpRequest, actor: Actor, now: datetime) -> str:
+    close = cases.dismiss if request.POST.get("state") == Case.State.DISMISSED else cases.resolve
+    count = close(case_ids=_cases(request), reason=request.POST.get("reason", ""), actor=actor, now=now)
+    return f"Closed {count:,} item{pluralize(count)}."
+
+
+@action(Right.OPERATE)
+def request_replay(request: HttpRequest, actor: Actor, now: datetime) -> Done:
+    ids = queries.rejection_ids(Case.objects.filter(pk__in=_cases(request)))
+    return _previewing(replays.request_replay(rejection_ids=ids, actor=actor, now=now))
+
+
+@action(Right.OPERATE)
+def preview_again(request: HttpRequest, actor: Actor, now: datetime, pk: int) -> Done:
+    ids = get_object_or_404(Replay, pk=pk).rejection_ids
+    return _previewing(replays.request_replay(rejection_ids=ids, actor=actor, now=now))
+
+
+def _previewing(replay: Replay) -> Done:
+    return Done("Nothing changes until you confirm this replay.", replay.get_absolute_url())
+
+
+@action(Right.OPERATE)
+def confirm_replay(request: HttpRequest, actor: Actor, now: datetime, pk: int) -> Done:
+    replay = replays.confirm_replay(replay_id=get_object_or_404(Replay, pk=pk).pk, actor=actor, now=now)
+    return Done("Replay confirmed.", replay.get_absolute_url())
+
+
+@needs(Right.VIEW)
+def replay(request: HttpRequest, pk: int) -> HttpResponse:
+    replay = get_object_or_404(Replay, pk=pk)
+    context = {
+        "run": replay,
+        "effect": Effect(**(replay.result if replay.confirmed_at else replay.preview)),
+        "stale": replay.state == Replay.State.PREVIEWED and replays.is_stale(replay, timezone.now()),
+    }
+    return render(request, "quarantine/replay.html", context)
