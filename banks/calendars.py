@@ -1,7 +1,7 @@
 """A bank's business days."""
 
 from collections.abc import Iterator
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 from functools import cache
 
 import holidays
@@ -29,6 +29,11 @@ def add_business_days(bank: Bank, day: date, count: int) -> date:
         while not is_business_day(bank, day):
             day += step
     return day
+
+
+def end_of_business_day(bank: Bank, day: date, count: int) -> datetime:
+    """A deadline: the last minute, in the bank's zone, of the business day that is `count` from `day`."""
+    return datetime.combine(add_business_days(bank, day, count), time(23, 59), bank.zone)
 
 
 def business_days(bank: Bank, first: date, last: date) -> Iterator[date]:

@@ -63,6 +63,7 @@ INSTALLED_APPS = [
     "reconweb.api",
     "reconweb.demo",
     "treasury",
+    "exceptions.recalls",
     "exceptions.returns",
     "exceptions.breaks",
     "exceptions.quarantine",

@@ -40,8 +40,13 @@ def returned(movement: Movement, uetr: str = "") -> int:
     return sum(
         other.amount
         for other in found
-        if other.movement_id == movement.pk or _sources(other.movement).isdisjoint(_sources(movement))
+        if other.movement_id == movement.pk or from_other_sources(other.movement, movement)
     )
+
+
+def from_other_sources(a: Movement, b: Movement) -> bool:
+    """No source has reported both, so they could be twins that failed to pair."""
+    return _sources(a).isdisjoint(_sources(b))
 
 
 def left(movement: Movement) -> int:

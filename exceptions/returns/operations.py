@@ -12,16 +12,22 @@ from access.actors import Actor
 from access.errors import Refused, Stale
 from access.rights import Right
 from banks import money
-from exceptions.returns import credits, limits, message
-from exceptions.returns.models import PaymentReturn
+from exceptions.cases import operations as cases
+from exceptions.cases.queries import case_of
+from exceptions.models import Case
+from exceptions.returns import alerts, credits, limits, message, settling
+from exceptions.returns.models import PaymentReturn, Status
 from exceptions.returns.reasons import REASONS
-from ingestion.emission.messages import typed_note, typed_uetr
+from ingestion.emission.messages import typed_bic, typed_note, typed_uetr
+from ingestion.emission.models import OUT, Transmission
+from ingestion.gateway.models import Folder
 from ingestion.ids import content_id
 from outbox import audit
 from reconciliation.decisions import pin
 from reconciliation.models import Movement
 
 State = PaymentReturn.State
+CHANGED = "This return has moved on since the page was loaded. Nothing was changed: look at it again."
 
 
 class Requested(NamedTuple):
@@ -78,11 +84,140 @@ def request_return(
     _require_valid(payment_return, now)
     payment_return.save(force_insert=True)
     _move_version_on(movement)
-    _record("requested", payment_return, actor, now, reason_code=reason_code, note=note, uetr=payment_return.uetr)
     whole = money.from_minor(total, movement.currency)
     if from_api and not limits.needs_approval(whole, movement.currency, settings.RECON_RETURN_APPROVAL_ABOVE):
         _queue(payment_return, now)
+    _record("requested", payment_return, actor, now, reason_code=reason_code, note=note, uetr=payment_return.uetr)
     return Requested(payment_return, created=True)
+
+
+@transaction.atomic
+def approve(*, return_id: str, revision: int, actor: Actor, now: datetime) -> None:
+    payment_return = _locked(return_id, Status.REQUESTED, revision=revision)
+    actor.require_second_person(payment_return.requested_by)
+    if obstacle := credits.obstacle(payment_return.movement):
+        raise Refused(obstacle)
+    _require_not_out(payment_return)
+    payment_return.approved_by = actor.name
+    _queue(payment_return, now)
+    _record("approved", payment_return, actor, now, message=payment_return.transmission_id)
+
+
+@transaction.atomic
+def correct(
+    *,
+    return_id: str,
+    revision: int,
+    reason_code: str,
+    note: str,
+    payer: str,
+    sender_bic: str,
+    receiver_bic: str,
+    actor: Actor,
+    now: datetime,
+    uetr: str = "",
+) -> None:
+    """Mends a refused return, and asks for its approval again. For another amount, cancel it and start anew."""
+    actor.require(Right.OPERATE)
+    payment_return = _locked(return_id, Status.REFUSED, revision=revision)
+    values = {
+        "reason_code": _reason_code(reason_code),
+        "note": typed_note(note),
+        "payer": payer.strip(),
+        "sender_bic": typed_bic(sender_bic),
+        "receiver_bic": typed_bic(receiver_bic),
+        "uetr": typed_uetr(uetr) or payment_return.uetr,
+    }
+    before = {name: getattr(payment_return, name) for name in values if getattr(payment_return, name) != values[name]}
+    if "uetr" in before and not payment_return.uetr_typed:
+        raise Refused("The bank reported this UETR, so it can't be changed.")
+    for name, value in values.items():
+        setattr(payment_return, name, value)
+    payment_return.state, payment_return.approved_by = State.REQUESTED, ""
+    payment_return.requested_by, payment_return.requested_at = actor.name, now
+    payment_return.revision += 1
+    _require_valid(payment_return, now)
+    payment_return.save()
+    if credits.returned(payment_return.movement, payment_return.uetr) > payment_return.movement.amount:
+        raise Refused("The payment with that UETR has been returned already.")
+    _record("corrected", payment_return, actor, now, before=before, after={name: values[name] for name in before})
+
+
+@transaction.atomic
+def cancel(*, return_id: str, reason: str, actor: Actor, now: datetime) -> None:
+    """Stops a return that the bank does not have. Its amount can then be returned anew."""
+    actor.require(Right.OPERATE)
+    payment_return = _locked(return_id, Status.REQUESTED, Status.APPROVED, Status.REFUSED)
+    if transmission := payment_return.transmission:
+        if transmission.state == Transmission.State.LOST:
+            # Or one person alone could free the amount, and the API would send it again.
+            actor.require_second_person(transmission.given_up_by)
+        transmission.move(Transmission.State.WAITING, state=Transmission.State.WITHDRAWN)
+        if transmission.state == Transmission.State.WAITING:
+            raise Stale(CHANGED)
+    _require_not_out(payment_return)
+    payment_return.state, payment_return.closed_at = State.CANCELLED, now
+    payment_return.save()
+    _move_version_on(payment_return.movement)
+    _record("cancelled", payment_return, actor, now, reason=_required(reason))
+
+
+@transaction.atomic
+def give_up(*, return_id: str, reason: str, actor: Actor, now: datetime) -> None:
+    """A person's word that an overdue message came to nothing. Sending it again takes a second person."""
+    actor.require(Right.OPERATE)
+    payment_return = _locked(return_id, Status.UNCLEAR, Status.SENT, Status.ACKNOWLEDGED)
+    transmission, reason = payment_return.transmission, _required(reason)
+    if not transmission or not alerts.trouble_of(payment_return, now):
+        raise Refused("It is not overdue. Wait for the bank.")
+    if transmission.state == Transmission.State.SENT and transmission.seen_in == Folder.EMISSION:
+        raise Refused(f"The file is still in emission on {transmission.server}, so it can still go. Remove it first.")
+    lost = {"state": Transmission.State.LOST, "answer": reason, "given_up_by": actor.name}
+    if not transmission.move(transmission.state, **lost):
+        raise Stale(CHANGED)
+    _record("given_up", payment_return, actor, now, reason=reason, message=transmission.pk)
+
+
+@transaction.atomic
+def tie(*, return_id: str, debit_id: str, reason: str, actor: Actor, now: datetime) -> None:
+    """A person's word that a debit which does not clearly name the return is its debit."""
+    actor.require(Right.OPERATE)
+    payment_return = _locked(return_id, *(status for status in Status if status != Status.CANCELLED))
+    chosen = next((found for found in settling.candidates(payment_return) if found.debit.pk == debit_id), None)
+    if chosen is None:
+        raise Stale("That debit can't settle this return, or no longer. Look at the return again.")
+    settling.settle(payment_return, chosen, actor=actor, now=now, reason=_required(reason))
+    alerts.review(payment_return, now)
+
+
+def close_twice(*, return_id: str, reason: str, actor: Actor, now: datetime) -> None:
+    """Records what was agreed with the bank about a return that may have gone twice."""
+    case = case_of(Case.Kind.RETURN, alerts.twice_key(return_id))
+    if case is None:
+        raise Refused("There is no such case.")
+    cases.close(case_ids=[case.pk], state=Case.State.RESOLVED, reason=reason, actor=actor, now=now)
+
+
+def _locked(return_id: str, *expected: str, revision: int | None = None) -> PaymentReturn:
+    rows = PaymentReturn.objects.filter(pk=return_id)
+    if (found := rows.first()) is None:
+        raise Refused("There is no such return.")
+    pin(found.movement_id)
+    payment_return = rows.whole().get()
+    if payment_return.status not in expected or revision not in (None, payment_return.revision):
+        raise Stale(CHANGED)
+    return payment_return
+
+
+def _require_not_out(payment_return: PaymentReturn) -> None:
+    if payment_return.transmissions().filter(state__in=OUT).exists():
+        raise Stale("Its message has been handed to AutoClient, so the bank may have it. Nothing was changed.")
+
+
+def _required(reason: str) -> str:
+    if not reason.strip():
+        raise Refused("Give a reason.")
+    return reason.strip()
 
 
 def _queue(payment_return: PaymentReturn, now: datetime) -> None:
@@ -142,3 +277,4 @@ def _move_version_on(movement: Movement) -> None:
 
 def _record(verb: str, payment_return: PaymentReturn, actor: Actor, now: datetime, **details: object) -> None:
     audit.record(f"return.{verb}", subject=payment_return, actor=actor, at=now, **details)
+    alerts.review(payment_return, now)
