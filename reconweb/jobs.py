@@ -47,6 +47,7 @@ JOBS = (
     Job("workbench", "exceptions.quarantine.jobs.work", "large", every=3, timeout=6 * HOUR, then=("workbench", *SEND)),
     Job("follow-up", "reconweb.pipeline.follow_up", "upkeep", every=30, timeout=15 * MINUTE, then=SEND),
     Job("deliver", "outbox.jobs.deliver_entries", "deliver", every=2, then=("deliver",)),
+    Job("send-returns", "exceptions.returns.jobs.send", "notify", every=5),
     Job("send-events", "outbox.jobs.send_events", "notify", every=5, then=("send-events",)),
     Job("send-email", "outbox.jobs.send_email", "notify", every=5, then=("send-email",)),
 )

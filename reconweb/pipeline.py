@@ -6,6 +6,8 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from exceptions.breaks.keeping import keep_breaks
+from exceptions.recalls.triage import triage
+from exceptions.returns import jobs as returns
 from ingestion.operations import DecodingFailed, adopt_waiting_statements, decode_next
 from exceptions.quarantine import opening as quarantine
 from ingestion.operations import DecodingFailed, decode_next
@@ -22,6 +24,8 @@ FOLLOW_UPS: tuple[Callable[..., object], ...] = (
     rollups.refresh,
     approvals.close_stale,
     keep_breaks,
+    returns.watch,
+    triage,
 )
 
 

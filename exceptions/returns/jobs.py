@@ -1,10 +1,12 @@
 """What happens to returns by itself."""
 
+from contextlib import suppress
 from datetime import datetime
 
 from django.db import transaction
 
 from access.actors import SYSTEM
+from access.errors import Refused
 from exceptions.returns import alerts, credits, message, settling
 from exceptions.returns.models import PaymentReturn
 from ingestion.emission import receipts, uploading
@@ -39,7 +41,8 @@ def _redate(now: datetime) -> None:
     for payment_return in PaymentReturn.objects.filter(transmission__state=Transmission.State.WAITING).whole():
         day, transmission = message.settlement_date(payment_return, now), payment_return.transmission
         if transmission and day != payment_return.settlement_date:
-            with transaction.atomic():
+            # If a schema has changed and refuses it now, the network gets to say so.
+            with suppress(Refused), transaction.atomic():
                 pin(payment_return.movement_id)
                 if transmission.move(Transmission.State.WAITING, xml=message.build(payment_return, now=now).xml):
                     PaymentReturn.objects.filter(pk=payment_return.pk).update(settlement_date=day)
