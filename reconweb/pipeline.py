@@ -14,6 +14,7 @@ from ingestion.operations import DecodingFailed, decode_next
 from outbox.locks import exclusive
 from reconciliation.reconciling import reconcile_waiting
 from reconciliation.rollout import approvals, rollups
+from treasury import refreshing
 
 # A job hands back after this long, so that a backlog never runs into the job's time limit.
 _TURN = timedelta(minutes=1)
@@ -26,6 +27,7 @@ FOLLOW_UPS: tuple[Callable[..., object], ...] = (
     keep_breaks,
     returns.watch,
     triage,
+    refreshing.refresh,
 )
 
 

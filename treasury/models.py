@@ -1,0 +1,185 @@
+"""But for sign-offs, alerts and quiet accounts, all of this can be worked out again from statements and movements."""
+
+from datetime import datetime
+
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import models
+from django.db.models import Exists, F, OuterRef, Q
+from django.urls import reverse
+
+from banks.channels import SOURCE_LABELS
+from banks.models import Account, Bank
+from exceptions.models import Case
+from ingestion.models import Statement
+from treasury.proofs.values import CODE_LABELS
+
+
+class Mark(models.Model):
+    """A day to prove again. It has no unique key, so that marking one never waits for the proving."""
+
+    account = models.ForeignKey(Account, models.CASCADE, related_name="+", db_index=False, db_constraint=False)
+    day = models.DateField()
+    # The source whose statement came. Empty where a movement changed.
+    source = models.CharField(max_length=2, blank=True)
+
+
+class QuietAccount(models.Model):
+    """It gets a statement only for a day on which money moved, as a dormant or closed account does."""
+
+    account = models.OneToOneField(Account, models.CASCADE, primary_key=True, related_name="quiet")
+
+
+class Alert(models.Model):
+    """A bank's statements have stopped coming, and people have been told."""
+
+    bank = models.ForeignKey(Bank, models.CASCADE, related_name="+")
+    began_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True)
+
+
+class Series(models.Model):
+    """One source's statements of one account."""
+
+    account = models.ForeignKey(Account, models.CASCADE, related_name="series", db_index=False)
+    source = models.CharField(max_length=2, choices=SOURCE_LABELS)
+    # Statements are expected on the business days between these. With no first day, none is.
+    first_day = models.DateField(null=True)
+    last_day = models.DateField(null=True)
+    # A digest of the settings that it was proved under.
+    proved_under = models.CharField(max_length=32)
+    alert = models.ForeignKey(Alert, models.SET_NULL, null=True, related_name="series")
+
+    class Meta:
+        verbose_name_plural = "series"
+        constraints = [models.UniqueConstraint(fields=["account", "source"], name="one_series_per_source")]
+
+
+class Proof(models.Model):
+    """What one source's statements say of one account and day, corrections applied. Amounts are minor units."""
+
+    account = models.ForeignKey(Account, models.CASCADE, related_name="proofs", db_index=False)
+    source = models.CharField(max_length=2, choices=SOURCE_LABELS)
+    day = models.DateField()
+    number = models.BigIntegerField(null=True)
+    # Empty where the page that has it is missing.
+    opening = models.BigIntegerField(null=True)
+    closing = models.BigIntegerField(null=True)
+    available = models.BigIntegerField(null=True)
+    credits = models.BigIntegerField()
+    debits = models.BigIntegerField()
+    # Every page is there, and it adds up.
+    sound = models.BooleanField()
+    # When all of its pages had first come.
+    received_at = models.DateTimeField()
+    # By how long that missed the deadline.
+    delay = models.DurationField(null=True)
+    # Names its pages, so that one that has not changed is not written again.
+    digest = models.CharField(max_length=32)
+    # Of an account's two proofs of a day, the one whose figures the reports use.
+    counts = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["account", "source", "day"], name="one_proof_per_day")]
+        indexes = [
+            models.Index(fields=["day"], name="proofs_by_day"),
+            models.Index(fields=["account", "day"], name="proofs_by_account"),
+        ]
+
+    def get_absolute_url(self) -> str:
+        return reverse("statement", args=[self.account_id, self.day])
+
+
+class ProofPage(models.Model):
+    statement = models.OneToOneField(Statement, models.CASCADE, primary_key=True, related_name="proof_page")
+    proof = models.ForeignKey(Proof, models.CASCADE, related_name="pages")
+    superseded = models.BooleanField()
+
+
+SHIFTED = ~Q(value_date=F("day")) | ~Q(booking_date=F("day"))
+
+
+class Flow(models.Model):
+    """A proof's booked entries, summed by their dates and category."""
+
+    proof = models.ForeignKey(Proof, models.CASCADE, related_name="flows")
+    # The proof's.
+    day = models.DateField()
+    booking_date = models.DateField()
+    value_date = models.DateField()
+    category = models.CharField(max_length=20)
+    credits = models.BigIntegerField()
+    debits = models.BigIntegerField()
+    entries = models.PositiveIntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["day"], condition=SHIFTED, name="flows_shifted")]
+
+
+class FindingQuerySet(models.QuerySet["Finding"]):
+    def standing(self, now: datetime) -> "FindingQuerySet":
+        """Leaves out the missing statements whose deadline is still to come."""
+        return self.filter(Q(due_at=None) | Q(due_at__lte=now))
+
+    def with_closed(self) -> "FindingQuerySet":
+        """Adds `closed`: whether a person has dealt with it. It stays a fact all the same."""
+        by_hand = Case.objects.filter(kind=Case.Kind.FINDING, key=OuterRef("key")).exclude(closed_by="")
+        return self.annotate(closed=Q(Exists(by_hand)) | Q(sent_by_hand=True))
+
+
+class Finding(models.Model):
+    """Something that is wrong now. Its case, which has the same key, keeps the history."""
+
+    key = models.CharField(primary_key=True, max_length=128)
+    account = models.ForeignKey(Account, models.CASCADE, related_name="findings", db_index=False)
+    source = models.CharField(max_length=2, choices=SOURCE_LABELS)
+    code = models.CharField(max_length=20, choices=CODE_LABELS)
+    day = models.DateField()
+    # The last of a run of missing statements, or empty while the run goes on. For other codes, `day` again.
+    last_day = models.DateField(null=True)
+    # The deadline of a missing statement. Until then it is only awaited.
+    due_at = models.DateTimeField(null=True)
+    detail = models.TextField()
+    amount = models.BigIntegerField(null=True)
+    # No foreign key: better evidence may merge the movement away, and the finding then goes too.
+    movement_id = models.CharField(max_length=32, blank=True)
+    sent_by_hand = models.BooleanField(default=False)
+    # Whether its case has been told of it as it is now.
+    raised = models.BooleanField(default=False)
+
+    objects = FindingQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["account", "day"], name="findings_by_account"),
+            models.Index(fields=["last_day"], name="findings_by_last_day"),
+            models.Index(fields=["code", "due_at"], name="findings_by_code"),
+            models.Index(fields=["due_at"], condition=Q(raised=False), name="findings_to_raise"),
+        ]
+
+    def __str__(self) -> str:
+        days = f"for {self.day}" if self.last_day == self.day else f"from {self.day}"
+        until = f" to {self.last_day}" if self.last_day not in (None, self.day) else ""
+        return f"{self.get_code_display()}: {self.account}, {self.get_source_display()} {days}{until}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("finding", args=[self.key])
+
+
+class SignOff(models.Model):
+    """A day's figures and open items as one person prepared them. Once a second has signed, nothing changes them."""
+
+    day = models.DateField(unique=True)
+    positions = models.JSONField(encoder=DjangoJSONEncoder)
+    open_items = models.JSONField(encoder=DjangoJSONEncoder)
+    digest = models.CharField(max_length=64)
+    note = models.TextField(blank=True)
+    prepared_by = models.CharField(max_length=200)
+    prepared_at = models.DateTimeField()
+    signed_by = models.CharField(max_length=200, blank=True)
+    signed_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"Sign-off of {self.day}"
+
+    def get_absolute_url(self) -> str:
+        return f"{reverse('sign_off')}?date={self.day}"

@@ -1,0 +1,154 @@
+"""Proves again what has changed, and keeps the findings' cases in step."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Subquery
+from more_itertools import chunked
+
+from banks.channels import Source
+from banks.models import Account
+from ingestion.ids import content_id
+from outbox.locks import exclusive
+from treasury import loading, saving
+from treasury.models import Finding, Mark, Proof, Series
+from treasury.proofs.pages import PAGES_APART, assemble
+from treasury.proofs.proving import prove
+from treasury.proofs.values import Code, Terms
+
+_ACCOUNTS_PER_BATCH = 200
+_MARKS_PER_DELETE = 5000
+
+Key = tuple[int, Source]
+
+
+@dataclass
+class _Work:
+    accounts: Mapping[int, Account]
+    terms: Mapping[Key, Terms]
+    now: datetime
+    # The earliest day that changed, where a statement came or a setting changed, and where a movement changed.
+    stated: dict[Key, date]
+    moved: dict[int, set[date]]
+
+
+def refresh(*, now: datetime, wait: bool = True) -> None:
+    """The only writer of proofs and findings. It takes no account's lock, so it never holds money up."""
+    with exclusive("prove statements", wait=wait) as ours:
+        if not ours:
+            return
+        # Marks made from here on wait for the next run.
+        marks = list(Mark.objects.values_list("pk", "account", "source", "day"))
+        accounts = {account.pk: account for account in Account.objects.prefetch_related("bank").order_by()}
+        work = _Work(accounts, loading.terms_of(accounts.values()), now, {}, defaultdict(set))
+        marks_of = defaultdict(list)
+        for pk, account, source, day in marks:
+            marks_of[account].append(pk)
+            day = max(day, loading.FIRST_DAY)
+            if source:
+                work.stated[account, Source(source)] = min(day, work.stated.get((account, Source(source)), day))
+            else:
+                work.moved[account].add(day)
+        known = set(Series.objects.values_list("account", "source", "proved_under"))
+        resettled = [key for key in work.terms if (*key, _digest(work, key)) not in known]
+        work.stated |= dict.fromkeys(resettled, loading.FIRST_DAY)
+
+        for batch in chunked(sorted({*marks_of, *(account for account, _ in resettled)}), _ACCOUNTS_PER_BATCH):
+            with transaction.atomic():
+                _prove_accounts(work, [key for key in batch if key in accounts])
+                for ids in chunked((pk for key in batch for pk in marks_of[key]), _MARKS_PER_DELETE):
+                    Mark.objects.filter(pk__in=ids).delete()
+        saving.raise_cases(now)
+
+
+def _digest(work: _Work, key: Key) -> str:
+    terms, bank = work.terms[key], work.accounts[key[0]].bank
+    ours = (terms.first_day, terms.last_day, terms.daily, terms.advises_from, _first_deadline_day(work, key))
+    return content_id(repr((*ours, bank.bic, bank.calendar, bank.time_zone, bank.statement_deadline)))
+
+
+def _first_deadline_day(work: _Work, key: Key) -> date:
+    return min(work.accounts[key[0]].publish_from, loading.LAST_DAY)
+
+
+def _prove_accounts(work: _Work, accounts: list[int]) -> None:
+    groups: dict[tuple[Source, date], list[int]] = defaultdict(list)
+    for (account, source), cut in _cuts(work, accounts):
+        groups[source, cut].append(account)
+    changed: dict[int, date] = {}
+    for (source, cut), members in groups.items():
+        for account, day in _prove_series(work, members, source, cut):
+            changed[account] = min(day, changed.get(account, day))
+    saving.choose_sources(changed)
+    Series.objects.bulk_create(
+        (
+            Series(
+                account_id=account,
+                source=source,
+                first_day=work.terms[account, source].first_day,
+                last_day=work.terms[account, source].last_day,
+                proved_under=_digest(work, (account, source)),
+            )
+            for account in accounts
+            for source in Source
+            if work.stated.get((account, source)) == loading.FIRST_DAY
+        ),
+        update_conflicts=True,
+        unique_fields=["account", "source"],
+        update_fields=["first_day", "last_day", "proved_under"],
+    )
+
+
+def _cuts(work: _Work, accounts: list[int]) -> Iterator[tuple[Key, date]]:
+    """The series to prove, each with the day of a statement that lies safely before all that changed."""
+    its_proofs = Proof.objects.filter(account=OuterRef("account"), source=OuterRef("source")).order_by("-day")
+    unadvised = Finding.objects.filter(account=OuterRef("account"), day=OuterRef("latest"), code=Code.NOT_ADVISED)
+    series = Series.objects.filter(account__in=accounts).annotate(latest=Subquery(its_proofs.values("day")[:1]))
+    rows = series.annotate(waits=Exists(unadvised)).values_list("account", "source", "latest", "waits")
+    latest = {(account, source): (day, waits) for account, source, day, waits in rows}
+
+    since: dict[date, set[Key]] = defaultdict(set)
+    for key in ((account, source) for account in accounts for source in Source):
+        last, waits = latest.get(key, (None, False))
+        moved = min(work.moved.get(key[0], ()), default=date.max)
+        # The day's traffic has no bearing on statements that came before it.
+        if work.terms[key].daily and not waits and moved > (last or date.min):
+            moved = date.max
+        if (day := min(moved, work.stated.get(key, date.max))) != date.max:
+            since[day].add(key)
+    for day, keys in since.items():
+        earlier = its_proofs.filter(day__lt=day - PAGES_APART).values("day")[:1]
+        found = Series.objects.filter(account__in={account for account, _ in keys}).annotate(cut=Subquery(earlier))
+        cuts = {(account, source): cut for account, source, cut in found.values_list("account", "source", "cut")}
+        yield from ((key, cuts.get(key) or date.min) for key in keys)
+
+
+def _prove_series(work: _Work, accounts: list[int], source: Source, cut: date) -> list[tuple[int, date]]:
+    """Rewrites the days after `cut`, and returns those whose proof changed."""
+    start = max(cut, loading.FIRST_DAY + PAGES_APART) - PAGES_APART
+    pages, arrivals = loading.pages_of(accounts, source, start)
+    assembled = {account: assemble(pages.get(account, ())) for account in accounts}
+    statements = [each for days in assembled.values() for day in days.values() for each in day]
+    superseded = [page.id for statement in statements for page in statement.superseded]
+    end = max((day for days in assembled.values() for day in days), default=None)
+    items = loading.items_of(list(pages), source, (start, end), superseded) if end else {}
+
+    findings = []
+    for key, days in assembled.items():
+        account, terms = work.accounts[key], work.terms[key, source]
+        moved_on = None if terms.daily else loading.first_advice_after(key, source, max(days, default=date.min))
+        # An account that was set up ahead of its time is not late until that has come.
+        not_before = date.min if days or terms.advises_from else _first_deadline_day(work, (key, source))
+        found = prove(days, items.get(key, ()), terms, moved_on=moved_on)
+        findings += (saving.finding_row(account, source, f, not_before) for f in found if f.day > cut)
+    saving.save_findings(findings, accounts, source, cut, work.now)
+    proofs = [
+        saving.Proved(work.accounts[key], source, day, statements, arrivals)
+        for key, days in assembled.items()
+        for day, statements in days.items()
+        if day > cut
+    ]
+    return saving.save_proofs(proofs, accounts, source, cut, work.moved)
