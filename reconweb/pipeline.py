@@ -6,10 +6,9 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from exceptions.breaks.keeping import keep_breaks
+from exceptions.quarantine import opening as quarantine
 from exceptions.recalls.triage import triage
 from exceptions.returns import jobs as returns
-from ingestion.operations import DecodingFailed, adopt_waiting_statements, decode_next
-from exceptions.quarantine import opening as quarantine
 from ingestion.operations import DecodingFailed, decode_next
 from outbox.locks import exclusive
 from reconciliation.reconciling import reconcile_waiting

@@ -126,7 +126,9 @@ def items_of(
         ):
             signed = amount if direction == "credit" else -amount
             advised_for = min(advices[key], default=None)
-            items[account].append(Item(movement=key, amount=signed, advised_for=advised_for, pages=frozenset(pages[key])))
+            items[account].append(
+                Item(movement=key, amount=signed, advised_for=advised_for, pages=frozenset(pages[key]))
+            )
     return items
 
 

@@ -172,7 +172,9 @@ def save_findings(findings: list[Finding], accounts: Collection[int], source: st
     changed = [row for row in findings if old.pop(row.key, None) != [getattr(row, name) for name in _FACTS]]
     for keys in chunked(old, _CHUNK):
         Finding.objects.filter(pk__in=keys).delete()
-    Finding.objects.bulk_create(changed, update_conflicts=True, unique_fields=["key"], update_fields=[*_FACTS, "raised"])
+    Finding.objects.bulk_create(
+        changed, update_conflicts=True, unique_fields=["key"], update_fields=[*_FACTS, "raised"]
+    )
     not_yet = (row.key for row in changed if row.due_at and row.due_at > now)
     close_gone(kind=Case.Kind.FINDING, keys=[*old, *not_yet], now=now, reason="A later file or setting put it right.")
     published = (row.key for row in changed if row.sent_by_hand)

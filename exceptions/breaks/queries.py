@@ -47,7 +47,9 @@ def _breaks_by_precedence(now: datetime) -> Iterator[QuerySet]:
     yield on_statements.filter(sends | Q(cause__in=[Status.HELD.value, Status.DIFFERENT.value]))
 
     # Reported during the day, but only on channels that the account does not send from.
-    unadvised = Q(why=Why.NOT_ADVISED) & (parity.overdue(Source.MT, Scope.INTRADAY) | parity.overdue(Source.MX, Scope.INTRADAY))
+    unadvised = Q(why=Why.NOT_ADVISED) & (
+        parity.overdue(Source.MT, Scope.INTRADAY) | parity.overdue(Source.MX, Scope.INTRADAY)
+    )
     stuck = Movement.objects.filter(unadvised | Q(why=Why.LEFT_BEHIND), dismissed=False)
     yield stuck.annotate(cause=Value(Cause.NOT_SENT.value))
 

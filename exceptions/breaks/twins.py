@@ -107,7 +107,9 @@ class _Shelves:
         return {other for shelf in shelves for other in _around(shelf, lone.amount)}
 
     def fee(self, gross: Lone, amount: int) -> Lone | None:
-        debits = (debit for shelf in self.days(gross.source, "debit", gross.value_date) for debit in _around(shelf, amount))
+        debits = (
+            debit for shelf in self.days(gross.source, "debit", gross.value_date) for debit in _around(shelf, amount)
+        )
         return next((debit for debit in debits if debit.amount == amount and debit is not gross), None)
 
 
@@ -126,7 +128,9 @@ def _couple(mt: Lone, mx: Lone, shelves: _Shelves) -> Suggestion | None:
 
     # A fee makes a credit smaller, and a debit larger.
     gross, net = sorted((mt, mx), key=lambda lone: lone.amount, reverse=mt.direction == "credit")
-    gap = f"{net.source.upper()} has {display(difference, mt.currency)} {'less' if mt.direction == 'credit' else 'more'}"
+    gap = (
+        f"{net.source.upper()} has {display(difference, mt.currency)} {'less' if mt.direction == 'credit' else 'more'}"
+    )
     if difference < gross.amount and (fee := shelves.fee(gross, difference)):
         why = f"{gap}, and {gross.source.upper()} alone has a debit of just that."
         return Suggestion(Kind.FEE_NETTED, weight + _ARITHMETIC, why + shared, (gross, net), fee)
@@ -145,14 +149,18 @@ def _batch(whole: Lone, shelves: _Shelves) -> Suggestion | None:
     if not parts:
         return None
     weight, shared = min(_in_common(whole, part) for part in parts)
-    why = f"{len(parts)} movements in {whole.source.other.upper()} add up to exactly this one in {whole.source.upper()}."
+    why = (
+        f"{len(parts)} movements in {whole.source.other.upper()} add up to exactly this one in {whole.source.upper()}."
+    )
     return Suggestion(Kind.BATCH_SPLIT, max(weight, 0) + _ARITHMETIC, why + shared * (weight > 0), (whole, *parts))
 
 
 def _adding_up(parts: list[Lone], total: int) -> tuple[Lone, ...]:
     sums: dict[int, tuple[Lone, ...]] = {0: ()}
     for part in parts:
-        sums = {so_far + part.amount: (*used, part) for so_far, used in sums.items() if so_far + part.amount <= total} | sums
+        sums = {
+            so_far + part.amount: (*used, part) for so_far, used in sums.items() if so_far + part.amount <= total
+        } | sums
     return sums.get(total, ())
 
 

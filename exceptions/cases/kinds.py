@@ -33,7 +33,9 @@ RULES: dict[str, Rules] = {
         "They stay refused and archived, and nothing is read or sent from them.",
         closes="It closes by itself once a replay has read the bytes, or their account has been added.",
     ),
-    Case.Kind.BREAK: Rules(closes="A break closes when its twin arrives, or its movement is paired, sent or dismissed."),
+    Case.Kind.BREAK: Rules(
+        closes="A break closes when its twin arrives, or its movement is paired, sent or dismissed."
+    ),
     Case.Kind.RECALL: Rules(closes="A recall closes when it is answered."),
     Case.Kind.RETURN: Rules(closes="This closes by itself when the return moves on."),
     Case.Kind.FINDING: Rules(

@@ -36,14 +36,21 @@ def test_a_small_difference_is_only_possible_until_something_else_is_shared():
 
 def test_a_moved_date_prefers_the_same_name_and_then_the_nearest_day():
     ours = lone("mt", 70_00, counterparty="ACME LTD")
-    found = suggest([ours, lone("mx far", 70_00, 4), lone("mx near", 70_00, 1), lone("mx", 70_00, -2, counterparty="Acme")])
+    found = suggest(
+        [ours, lone("mx far", 70_00, 4), lone("mx near", 70_00, 1), lone("mx", 70_00, -2, counterparty="Acme")]
+    )
     assert [one.ids[1] for one in found] == ["mx", "mx near", "mx far"]
-    assert found[0].why == "The amount is the same, and its value date is 2 days earlier in MX. They share the counterparty."
+    assert (
+        found[0].why
+        == "The amount is the same, and its value date is 2 days earlier in MX. They share the counterparty."
+    )
 
 
 def test_a_split_batch_is_picked_out_from_other_movements_and_may_be_large():
     parts = [lone("mx a", 10_01), lone("mx b", 20_02, 1), lone("mx c", 30_04)]
-    assert likely(lone("mt", 60_07), lone("mx other", 7_77), *parts) == [(Kind.BATCH_SPLIT, {"mt", "mx a", "mx b", "mx c"})]
+    assert likely(lone("mt", 60_07), lone("mx other", 7_77), *parts) == [
+        (Kind.BATCH_SPLIT, {"mt", "mx a", "mx b", "mx c"})
+    ]
     parts = [lone(f"mx {number}", 100 + number, bank_reference="B1") for number in range(300)]
     whole = lone("mt", sum(part.amount for part in parts), bank_reference="B1")
     assert likely(whole, lone("mx other", 5), *parts) == [(Kind.BATCH_SPLIT, {"mt", *(part.id for part in parts)})]
@@ -60,7 +67,10 @@ def test_a_bank_that_nets_every_fee_gives_each_credit_its_own_twin_in_any_order(
     random, movements, expected = Random(4), [], []
     for number in range(100):
         amount, reference = random.randrange(10**4, 10**7), f"R{number}"
-        movements += [lone(f"mt{number}", amount, reference=reference), lone(f"mx{number}", amount - 50, reference=reference)]
+        movements += [
+            lone(f"mt{number}", amount, reference=reference),
+            lone(f"mx{number}", amount - 50, reference=reference),
+        ]
         expected.append({f"mt{number}", f"mx{number}"})
     found = likely(*movements)
     assert sorted(sorted(ids) for _, ids in found) == sorted(map(sorted, expected))
