@@ -12,7 +12,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 
 from access.actors import Actor
-from access.errors import Refused
+from access.errors import Refused, Stale
 from access.rights import Right
 from ui.access import needs
 
@@ -46,6 +46,23 @@ def action(right: Right, *or_else: Right) -> Callable[[Callable[..., str | Done]
         return view
 
     return decorate
+
+
+def submit(request: HttpRequest, form: BaseForm, act: Callable[..., Done]) -> HttpResponse | None:
+    """For a form with a page of its own: calls `act(actor=, now=, **values)`. A refusal goes on the form."""
+    if request.method != "POST" or not form.is_valid():
+        return None
+    try:
+        done = act(actor=Actor.of(request.user), now=timezone.now(), **form.cleaned_data)
+    except Stale as refusal:
+        # The form holds what the page showed, so sending it again would be refused again.
+        messages.error(request, str(refusal))
+        return HttpResponseRedirect(request.path)
+    except Refused as refusal:
+        form.add_error(None, str(refusal))
+        return None
+    messages.success(request, done.message)
+    return HttpResponseRedirect(done.url)
 
 
 def came_from(request: HttpRequest) -> str:

@@ -44,6 +44,11 @@ def response(file_format: str, name: str, header: Sequence[str], rows: Rows) -> 
     )
 
 
+def xml_response(name: str, xml: str) -> HttpResponseBase:
+    content = io.BytesIO(xml.encode())
+    return FileResponse(content, as_attachment=True, filename=f"{name}.xml", content_type="application/xml")
+
+
 def _csv_chunks(header: Sequence[str], rows: Rows) -> Iterator[bytes]:
     remaining = chain([header], rows)
     while batch := list(islice(remaining, 500)):

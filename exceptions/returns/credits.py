@@ -53,6 +53,12 @@ def left(movement: Movement) -> int:
     return max(movement.amount - returned(movement), 0)
 
 
+def needs_uetr(movement: Movement) -> bool:
+    """No report gives one, or it is a batch and one of its payments has to be named."""
+    entries = list(Entry.objects.filter(link__movement=movement))
+    return any(map(_batch, entries)) or not any(cbpr.UETR.fullmatch(entry.uetr.lower()) for entry in entries)
+
+
 def original(movement: Movement, typed_uetr: str) -> dict[str, Any]:
     """The fields of a return that come from the credit. MX goes first, as it has whole what MT cuts short."""
     found = Entry.objects.filter(link__movement=movement).select_related("statement__message").order_by("pk")
@@ -94,11 +100,15 @@ def _uetr(reported: str, typed: str) -> dict[str, Any]:
     return {"uetr": reported, "uetr_typed": False}
 
 
+def _batch(entry: Entry) -> list[dict[str, Any]]:
+    parts = (entry.extra or {}).get("details", [])
+    return parts if len(parts) > 1 and any(part.get("uetr") for part in parts) else []
+
+
 def _part(entries: list[Entry], uetr: str) -> dict[str, Any] | None:
     """One payment of a batch, named by its UETR."""
     for entry in entries:
-        parts = (entry.extra or {}).get("details", [])
-        if len(parts) > 1 and any(part.get("uetr") for part in parts):
+        if parts := _batch(entry):
             for part in parts:
                 if uetr and (part.get("uetr"), part.get("currency")) == (uetr, entry.currency):
                     return part

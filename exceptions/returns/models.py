@@ -21,6 +21,8 @@ class Status(models.TextChoices):
     CANCELLED = "cancelled"
 
 
+TONES = {"sent": "info", "approved": "info", "acknowledged": "info", "requested": "warn", "unclear": "bad"}
+
 _STATUS_OF: dict[str, str] = {
     Transmission.State.SENT: Status.SENT,
     Transmission.State.UNCLEAR: Status.UNCLEAR,
@@ -107,6 +109,10 @@ class PaymentReturn(models.Model):
         if self.state == self.State.APPROVED and self.transmission:
             return str(_STATUS_OF.get(self.transmission.state, self.state))
         return str(self.state)
+
+    @property
+    def tone(self) -> str:
+        return TONES.get(self.status, "")
 
     @property
     def reason(self) -> str:

@@ -1,0 +1,21 @@
+"""What returns and recalls add to a movement's page, which lies in a lower layer and cannot import them."""
+
+from typing import Any
+
+from django import template
+
+from exceptions.returns import credits
+from exceptions.returns.models import PaymentReturn
+from reconciliation.models import Movement
+
+register = template.Library()
+
+
+@register.simple_tag
+def returns_of(movement: Movement) -> dict[str, Any]:
+    return {
+        "possible": not credits.obstacle(movement) and credits.left(movement) > 0,
+        "returns": list(movement.returns.select_related("transmission").order_by("created_at")),
+        "recalls": list(movement.recalls.select_related("notice__message", "bank")),
+        "settles": PaymentReturn.objects.filter(debit=movement).select_related("movement").first(),
+    }
