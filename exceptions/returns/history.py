@@ -22,7 +22,7 @@ _TONES = {"cancelled": "plain", "given_up": "bad", "revived": "warn"}
 
 def steps(payment_return: PaymentReturn) -> list[Step]:
     found = []
-    for event in audit.history(payment_return):
+    for event in audit.history(payment_return).exclude(action="return.downloaded"):
         verb = event.action.removeprefix("return.")
         said = (event.details[name] for name in ("evidence", "reason") if event.details.get(name))
         text = ". ".join([f"By {event.actor}", *said])

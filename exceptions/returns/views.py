@@ -66,6 +66,9 @@ class Returns(ListPage):
 @needs(Right.VIEW)
 def payment_return(request: HttpRequest, pk: str) -> HttpResponse:
     row = get_object_or_404(PaymentReturn.objects.whole(), pk=pk)
+    if was := request.GET.get("was"):
+        # The page asks while the message is on its way, and loads again only when there is news.
+        return HttpResponse(status=204, headers={"HX-Refresh": str(was != row.status).lower()})
     context = {
         "return": row,
         "credit": Movement.objects.with_state().get(pk=row.movement_id),

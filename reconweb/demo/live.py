@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.utils import timezone
 
+from exceptions.returns.models import PaymentReturn
 from ingestion.gateway.models import AutoClientServer, PollState
 from outbox.models import Outage
 from reconweb.demo import back_office, books, environment
@@ -21,11 +22,14 @@ from reconweb.demo.models import CaughtMail, Demo
 from reconweb.sandbox.mail import MailCatcher
 from reconweb.sandbox.sftp import AutoClientStandIn, autoclient_stand_ins
 from reconweb.sandbox.sqs import AwsStandIn
+from reconweb.simulator.network import take_emitted
 from reconweb.simulator.world import World
 
 _TICK_SECONDS = 1
 # The history's own rate would leave a visitor waiting a quarter of an hour for a payment.
 _PAYMENT_EVERY = timedelta(seconds=20)
+# Long enough to see a return wait for its debit.
+_DEBIT_AFTER = timedelta(seconds=10)
 
 
 def run(world: World) -> None:
@@ -46,6 +50,7 @@ def run(world: World) -> None:
             if now >= next_payment:
                 _pay(world, now)
                 next_payment = now + _PAYMENT_EVERY
+            _answer(world, servers, now)
             if files := list(world.files(fed_until, now)):
                 for server in servers:
                     for file in files:
@@ -71,6 +76,17 @@ def _pay(world: World, now: datetime) -> None:
     # A cumulative report would grow with every payment of the day.
     accounts = [account for account in world.accounts if not world.bank_of(account).cumulative]
     books.book(world, random.choice(accounts), at=now)
+
+
+def _answer(world: World, servers: Sequence[AutoClientStandIn], now: datetime) -> None:
+    for server in servers:
+        for taken in take_emitted(server.root):
+            server.drop(f"{taken.reference}-receipt.ia", taken.receipt)
+            if taken.booking:
+                # A real bank finds the account from the payment's UETR.
+                number = PaymentReturn.objects.get(pk=taken.booking.reference).movement.account.number
+                for account in (account for account in world.accounts if account.number == number):
+                    books.book(world, account, taken.booking, at=now + _DEBIT_AFTER)
 
 
 def _keep(mail: EmailMessage, now: datetime) -> None:
