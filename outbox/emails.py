@@ -31,7 +31,7 @@ def queue_email(
     """
     if len(key) > MAX_KEY:
         key = hashlib.sha256(key.encode()).hexdigest()
-    if OutboxMessage.objects.filter(destination=Destination.EMAIL, key=key).exists():
+    if was_queued(key):
         return False
     subject = _one_line(subject)[:MAX_SUBJECT]
     values = {**context, "subject": subject, "base_url": settings.RECON_BASE_URL}
@@ -46,6 +46,10 @@ def queue_email(
         destination=Destination.EMAIL, key=key, defaults={"body": json.dumps(body), "created_at": now}
     )
     return new
+
+
+def was_queued(key: str) -> bool:
+    return OutboxMessage.objects.filter(destination=Destination.EMAIL, key=key).exists()
 
 
 def _one_line(text: str) -> str:

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.http import HttpRequest
-from django.urls import NoReverseMatch, resolve, reverse
+from django.urls import resolve, reverse
 
 from access.rights import Right
+from treasury.views.reports import CASH_TABS
 from ui.access import allows, rule_of
 
 
@@ -33,8 +34,11 @@ LINKS = [
     Link("Needs a person", "Recalls", "recalls", "phone-incoming"),
     Link("Needs a person", "Returns", "returns", "undo-2"),
     Link("Needs a person", "Approvals", "approvals", "user-check"),
-    Link("Treasury", "Cash position", "cash_position", "wallet"),
+    Link("Treasury", "Cash position", "cash_position", "wallet", also=tuple(f"/reports/{name}" for name in CASH_TABS)),
     Link("Treasury", "Statements", "statement_grid", "grid-3x3"),
+    Link("Treasury", "Findings", "findings", "search-check"),
+    Link("Treasury", "Reports", "reports", "sheet"),
+    Link("Treasury", "Sign-off", "sign_offs", "signature"),
     Link("Installation", "System", "system", "activity"),
     Link("Installation", "Audit log", "audit_log", "scroll-text"),
     Link("Installation", "Admin", "admin:index", "settings"),
@@ -44,10 +48,7 @@ LINKS = [
 
 def _open_to(request: HttpRequest) -> Iterator[tuple[Link, str]]:
     for link in LINKS:
-        try:
-            url = reverse(link.url_name)
-        except NoReverseMatch:
-            continue
+        url = reverse(link.url_name)
         if allows(rule_of(resolve(url).func) or (Right.CONFIGURE,), request.user):
             yield link, url
 

@@ -13,7 +13,7 @@ from ingestion.operations import DecodingFailed, decode_next
 from outbox.locks import exclusive
 from reconciliation.reconciling import reconcile_waiting
 from reconciliation.rollout import approvals, rollups
-from treasury import refreshing
+from treasury import emails, refreshing
 
 # A job hands back after this long, so that a backlog never runs into the job's time limit.
 _TURN = timedelta(minutes=1)
@@ -27,6 +27,8 @@ FOLLOW_UPS: tuple[Callable[..., object], ...] = (
     returns.watch,
     triage,
     refreshing.refresh,
+    emails.tell_of_late_statements,
+    emails.send_summary,
 )
 
 

@@ -1,5 +1,6 @@
 """Every setting comes from the environment: see docs/configuration.md. `NAME_FILE` reads `NAME` from a file."""
 
+from datetime import time
 from importlib.metadata import distribution
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -33,6 +34,8 @@ RECON_KAFKA_OPTIONS = env.json("RECON_KAFKA_OPTIONS", default={})
 RECON_SETTLE_SECONDS = env.float("RECON_SETTLE_SECONDS", 2)
 RECON_SFTP_TIMEOUT = env.float("RECON_SFTP_TIMEOUT", 10)
 RECON_OPERATIONS_EMAIL = env.list("RECON_OPERATIONS_EMAIL", default=["operations@localhost"])
+RECON_TREASURY_EMAIL = env.list("RECON_TREASURY_EMAIL", default=[])
+RECON_SUMMARY_AT = time.fromisoformat(env.str("RECON_SUMMARY_AT", "") or "08:30")
 RECON_LAU_KEYS = tuple(
     key.encode() for name in ("RECON_LAU_KEY", "RECON_LAU_KEY_OLD") if (key := env.str(name, "").strip())
 )

@@ -1,10 +1,10 @@
 """But for sign-offs, alerts and quiet accounts, all of this can be worked out again from statements and movements."""
 
-from datetime import datetime
+from datetime import date, datetime
 
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
-from django.db.models import Exists, F, OuterRef, Q
+from django.db.models import Exists, F, OuterRef, Q, Subquery
 from django.urls import reverse
 
 from banks.channels import SOURCE_LABELS
@@ -54,6 +54,14 @@ class Series(models.Model):
         constraints = [models.UniqueConstraint(fields=["account", "source"], name="one_series_per_source")]
 
 
+class ProofQuerySet(models.QuerySet["Proof"]):
+    def closing_by(self, day: date) -> "ProofQuerySet":
+        """For each account, the proof with its last closing balance up to that day."""
+        its_own = Proof.objects.filter(account=OuterRef("pk"), counts=True, closing__isnull=False, day__lte=day)
+        latest = Account.objects.order_by().values(proof=Subquery(its_own.order_by("-day").values("pk")[:1]))
+        return self.filter(pk__in=latest)
+
+
 class Proof(models.Model):
     """What one source's statements say of one account and day, corrections applied. Amounts are minor units."""
 
@@ -77,6 +85,8 @@ class Proof(models.Model):
     digest = models.CharField(max_length=32)
     # Of an account's two proofs of a day, the one whose figures the reports use.
     counts = models.BooleanField(default=False)
+
+    objects = ProofQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["account", "source", "day"], name="one_proof_per_day")]
@@ -182,4 +192,4 @@ class SignOff(models.Model):
         return f"Sign-off of {self.day}"
 
     def get_absolute_url(self) -> str:
-        return f"{reverse('sign_off')}?date={self.day}"
+        return reverse("sign_off", args=[self.day])

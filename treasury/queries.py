@@ -23,7 +23,11 @@ class Late:
 
     @property
     def url(self) -> str:
-        return f"{reverse('findings')}?cause={Code.MISSING_STATEMENT}&bank={self.bank.pk}&show=standing"
+        return grid_url(self.bank)
+
+
+def grid_url(bank: Bank) -> str:
+    return f"{reverse('statement_grid')}?bank={bank.pk}"
 
 
 def overdue(now: datetime) -> FindingQuerySet:

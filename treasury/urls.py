@@ -1,1 +1,36 @@
-urlpatterns = []
+from datetime import date
+
+from django.urls import path, register_converter
+
+from treasury.loading import FIRST_DAY, LAST_DAY
+from treasury.views import findings, reports, sign_off, statements
+
+
+class DayConverter:
+    regex = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+
+    def to_python(self, text: str) -> date:
+        if not FIRST_DAY <= (day := date.fromisoformat(text)) <= LAST_DAY:
+            raise ValueError(text)
+        return day
+
+    def to_url(self, day: date | str) -> str:
+        return str(day)
+
+
+register_converter(DayConverter, "day")
+
+urlpatterns = [
+    path("cash", reports.report, {"name": "cash-by-currency"}, name="cash_position"),
+    path("reports", reports.report, {"name": "roll-forward"}, name="reports"),
+    path("reports/<slug:name>", reports.report, name="report"),
+    path("statements", statements.grid, name="statement_grid"),
+    path("statements/<int:pk>/quiet", statements.set_quiet, name="set_quiet"),
+    path("statements/<int:pk>/<day:day>", statements.statement, name="statement"),
+    path("findings", findings.Findings.as_view(), name="findings"),
+    path("findings/<slug:key>", findings.finding, name="finding"),
+    path("sign-off", sign_off.sign_offs, name="sign_offs"),
+    path("sign-off/<day:day>", sign_off.sign_off, name="sign_off"),
+    path("sign-off/<day:day>/prepare", sign_off.prepare, name="prepare_sign_off"),
+    path("sign-off/<day:day>/sign", sign_off.sign, name="sign_sign_off"),
+]

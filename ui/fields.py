@@ -21,7 +21,9 @@ class AmountField(forms.CharField):
             return None
         readings = [units for units, codes in amount_readings(text).items() if self.currency in codes]
         if not readings or set(text) & set("-−–("):
-            raise forms.ValidationError(f"Type a positive amount in {self.currency}, with no more decimals than it has.")
+            raise forms.ValidationError(
+                f"Type a positive amount in {self.currency}, with no more decimals than it has."
+            )
         if len(readings) > 1:
             either = " or ".join(display(units, self.currency) for units in readings)
             raise forms.ValidationError(f"That could mean {either}. Leave out the thousands separator.")

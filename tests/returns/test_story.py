@@ -126,7 +126,12 @@ def test_who_asks_for_a_return_cannot_approve_it(visit, bank):
 
 @pytest.mark.parametrize(
     ("amount", "said"),
-    [("-5", "positive amount"), ("1.001,005", "positive amount"), ("1.230", "could mean"), ("251", "250.00 EUR is left")],
+    [
+        ("-5", "positive amount"),
+        ("1.001,005", "positive amount"),
+        ("1.230", "could mean"),
+        ("251", "250.00 EUR is left"),
+    ],
 )
 def test_a_wrong_amount_is_named_and_the_form_keeps_what_was_typed(visit, bank, amount, said):
     form = {"version": 1, "reason_code": "AC04", "amount": amount, "note": "Closed in May"}

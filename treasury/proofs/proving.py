@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import date, timedelta
-from itertools import count, takewhile
+from itertools import count, pairwise, takewhile
 
 from treasury.proofs.numbering import runs_on
 from treasury.proofs.pages import absent_pages, adds_up, difference, is_sound
@@ -68,7 +68,7 @@ def _each_alone(days: Days) -> Iterator[Finding]:
 def _each_after_the_last(days: Days, terms: Terms) -> Iterator[Finding]:
     dated = [(day, statement) for day, statements in days.items() for statement in statements]
     last_jump = 0
-    for (old_day, old), (day, new) in zip(dated, dated[1:], strict=False):
+    for (old_day, old), (day, new) in pairwise(dated):
         missing = sum(1 for _ in _expected(terms, old_day + _DAY, day - _DAY)) if terms.daily else 0
         # A lost page may have had a number of its own.
         lost = missing + (not old.ends) + (not new.starts)
@@ -112,7 +112,7 @@ def _against_advices(days: Days, items: Iterable[Item], terms: Terms, found: lis
             not_booked[day].append(_finding(Code.NOT_BOOKED, day, detail, item.amount, item.movement))
     # Money that is in a jump of the opening balance was booked, though on no statement that we hold.
     jumps = {(f.day, f.amount) for f in found if f.code in (Code.OPENING_MISMATCH, Code.SEQUENCE_GAP)}
-    following = dict(zip(order, order[1:], strict=False))
+    following = dict(pairwise(order))
     for day, findings in not_booked.items():
         total = sum(finding.amount or 0 for finding in findings)
         if not jumps & {(day, total), (following.get(day), total)}:

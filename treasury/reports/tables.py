@@ -1,0 +1,236 @@
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any
+from urllib.parse import urlencode
+
+from django.urls import reverse
+from django.utils.html import format_html, format_html_join
+
+from banks.models import Account
+from treasury.reports import ageing, statements
+from treasury.reports.cash import Position, Total
+from treasury.reports.periods import Roll
+from ui import display, tables
+
+_MARK_TONES = {"overdrawn": "bad", "not proved": "bad", "no statement": "warn", "stale": "warn"}
+
+
+class AccountColumn(tables.Column):
+    css = "wrap"
+
+    def __init__(self, accessor: str = "account") -> None:
+        super().__init__("Account", accessor=accessor, order_by=f"{accessor}__number")
+
+    def render(self, value: Account) -> str:
+        return format_html('{}<div class="muted">{}</div>', tables.link(value, value.number), value.bank)
+
+    def value(self, value: Account) -> str:
+        return value.number
+
+
+def _bank(accessor: str = "account__bank__name") -> tables.Column:
+    return tables.Column("Bank", accessor=accessor, visible=False)
+
+
+def _money(label: str, field: str, **options: Any) -> tables.MoneyColumn:
+    """Sorted within each currency."""
+    return tables.MoneyColumn(label, accessor=field, order_by=("currency", field), **options)
+
+
+class StatementTable(tables.Table):
+    account = AccountColumn()
+    bank = _bank()
+    source = tables.BadgeColumn("Source")
+    day = tables.WhenColumn("Day", linkify=True)
+    state = tables.BadgeColumn("State", tones=statements.TONES)
+    findings = tables.Column("Findings", accessor="codes", css="wrap")
+    number = tables.Column("Number", accessor="proof__number", visible=False)
+    opening = tables.MoneyColumn("Opening", accessor="proof__opening", currency="account__currency")
+    credits = tables.MoneyColumn("Credits", accessor="proof__credits", currency="account__currency", visible=False)
+    debits = tables.MoneyColumn("Debits", accessor="proof__debits", currency="account__currency", visible=False)
+    closing = tables.MoneyColumn("Closing", accessor="proof__closing", currency="account__currency")
+    received = tables.WhenColumn("Received", accessor="proof__received_at", visible=False)
+
+    def render_findings(self, record: statements.Cell) -> str:
+        return ", ".join(sorted({finding.get_code_display() for finding in record.findings}))
+
+    def value_findings(self, record: statements.Cell) -> str:
+        return record.codes
+
+
+class PositionTable(tables.Table):
+    account = AccountColumn()
+    bank = _bank()
+    name = tables.Column("Name", accessor="account__name", visible=False)
+    day = tables.WhenColumn("Statement")
+    source = tables.Column("Source", visible=False)
+    booked = _money("Booked", "booked")
+    available = _money("Available", "available")
+    intraday = _money("Booked since", "intraday")
+    intraday_source = tables.Column("Source since", visible=False)
+    balance = _money("Balance", "balance")
+    pending = _money("Pending", "pending")
+    marks = tables.Column("Marks", orderable=False, visible=False)
+
+    def render_day(self, record: Position) -> str:
+        url = reverse("statement", args=[record.account.pk, record.day])
+        return format_html('<a href="{}">{}</a> {}', url, display.when(record.day), display.badge(record.source))
+
+    def value_day(self, record: Position) -> Any:
+        return record.day
+
+    def render_account(self, record: Position, column: AccountColumn) -> str:
+        marks = format_html_join(" ", "{}", ((display.badge(mark, _MARK_TONES[mark]),) for mark in record.marks))
+        return format_html("{}{}", column.render(record.account), marks)
+
+    def value_account(self, record: Position) -> str:
+        return record.account.number
+
+    def value_marks(self, record: Position) -> str:
+        return ", ".join(record.marks)
+
+
+class CurrencyTable(tables.Table):
+    currency = tables.Column("Currency")
+    accounts = tables.NumberColumn("Accounts")
+    booked = _money("Booked", "booked")
+    intraday = _money("Booked since", "intraday")
+    balance = _money("Balance", "balance")
+    pending = _money("Pending", "pending")
+    marked = tables.NumberColumn("Accounts to check")
+
+    def _rows(self, record: Total, label: object) -> str:
+        query = (
+            self.request.GET.dict() | {"currency": record.currency} | ({"bank": record.bank.pk} if record.bank else {})
+        )
+        kept = {name: value for name, value in query.items() if name not in ("page", "sort")}
+        return format_html('<a href="{}?{}">{}</a>', reverse("report", args=["cash-position"]), urlencode(kept), label)
+
+    def render_accounts(self, record: Total) -> str:
+        return self._rows(record, f"{record.accounts:,}")
+
+    def value_accounts(self, record: Total) -> int:
+        return record.accounts
+
+    def render_marked(self, record: Total) -> str:
+        return self._rows(record, display.badge(f"{record.marked:,}", "warn")) if record.marked else "0"
+
+    def value_marked(self, record: Total) -> int:
+        return record.marked
+
+
+class BankTable(CurrencyTable):
+    bank = tables.Column("Bank", order_by="bank__name")
+
+    class Meta:
+        sequence = ("currency", "bank", "...")
+
+
+class RollTable(tables.Table):
+    account = AccountColumn()
+    bank = _bank()
+    opening = _money("Opening", "opening")
+    credits = _money("Credits", "credits")
+    debits = _money("Debits", "debits")
+    closing = _money("Closing", "closing")
+    closed_on = tables.WhenColumn("Last statement", visible=False)
+    unexplained = _money("Unexplained", "unexplained")
+    back_valued = tables.NumberColumn("Back-valued")
+    back_valued_net = _money("Back-valued net", "back_valued_net", visible=False)
+
+    class Meta:
+        row_attrs = {"class": lambda record: "tone-warn" if record.unexplained else ""}
+
+    def render_closing(self, record: Roll) -> str:
+        amount = display.money(record.closing, record.currency)
+        return format_html('{}<div class="muted">{}</div>', amount, display.when(record.closed_on))
+
+    def value_closing(self, value: int, record: Roll, column: tables.MoneyColumn) -> Decimal:
+        return column.value(value, record)
+
+    def render_back_valued(self, record: Roll) -> str:
+        query = {name: self.request.GET.get(name, "") for name in ("day", "since")} | {"account": record.account.number}
+        url = f"{reverse('report', args=['back-valued'])}?{urlencode(query)}"
+        return format_html('<a href="{}">{}</a>', url, f"{record.back_valued:,}") if record.back_valued else "0"
+
+    def value_back_valued(self, record: Roll) -> int:
+        return record.back_valued
+
+
+class BackValuedTable(tables.Table):
+    account = AccountColumn("statement__account")
+    bank = _bank("statement__account__bank__name")
+    booked = tables.WhenColumn("Booking date")
+    value_date = tables.WhenColumn("Value date")
+    counterparty = tables.TextColumn("Counterparty")
+    reference = tables.TextColumn("Reference")
+    amount = _money("Amount", "amount", direction="direction", linkify=True)
+
+
+class FlowTable(tables.Table):
+    currency = tables.Column("Currency")
+    category = tables.Column("Category")
+    entries = tables.NumberColumn("Entries")
+    credits = _money("Inflow", "credits")
+    debits = _money("Outflow", "debits")
+    net = _money("Net", "net")
+
+
+class BalanceTable(tables.Table):
+    currency = tables.Column("Currency")
+    day = tables.WhenColumn("Day")
+    accounts = tables.NumberColumn("Accounts")
+    balance = _money("Booked balance", "balance")
+
+
+class AgedBreakTable(tables.Table):
+    title = tables.LinkColumn("Break", css="wrap")
+    cause = tables.Column("Cause", visible=False)
+    bank = tables.TextColumn("Bank", order_by="bank__name")
+    account = tables.Column("Account", accessor="account__number", visible=False)
+    amount = _money("Amount", "amount")
+    opened_at = tables.WhenColumn("Opened")
+    days = tables.NumberColumn("Days", accessor="age__days", order_by="-opened_at")
+    band = tables.Column("Age", accessor="age", order_by="-opened_at", css="nowrap")
+    owner = tables.Column("Owner", order_by="owner__username")
+
+    def render_band(self, value: timedelta) -> str:
+        return ageing.band(value)
+
+
+class LatenessTable(tables.Table):
+    bank = tables.Column("Bank", order_by="bank__name")
+    source = tables.BadgeColumn("Source")
+    received = tables.NumberColumn("Statements")
+    late = tables.NumberColumn("Late")
+    worst = tables.Column("Worst delay in hours", css="num")
+    missing = tables.NumberColumn("Still missing")
+
+    class Meta:
+        row_attrs = {"class": lambda record: "tone-warn" if record.missing else ""}
+
+    def render_worst(self, value: timedelta) -> Decimal:
+        return Decimal(f"{value / timedelta(hours=1):.1f}")
+
+
+class SignedTable(tables.Table):
+    """Rows as a sign-off froze them."""
+
+    account = tables.Column("Account", css="wrap")
+    bank = tables.TextColumn("Bank")
+    day = tables.WhenColumn("Statement")
+    source = tables.BadgeColumn("Source")
+    booked = _money("Booked", "booked", visible=False)
+    available = _money("Available", "available", visible=False)
+    intraday = _money("Booked since", "intraday")
+    balance = _money("Balance", "balance")
+    pending = _money("Pending", "pending", visible=False)
+    marks = tables.Column("Marks")
+
+
+class OpenItemTable(tables.Table):
+    kind = tables.Column("Kind")
+    title = tables.Column("Item", css="wrap", linkify=lambda record: record["url"])
+    amount = _money("Amount", "amount")
+    opened_at = tables.WhenColumn("Opened")
+    owner = tables.Column("Owner")

@@ -1,0 +1,48 @@
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from access.rights import Right
+from exceptions.cases.lists import CaseList
+from exceptions.cases.queries import case_of
+from exceptions.models import Case
+from reconciliation import decisions
+from reconciliation.models import Movement
+from reconciliation.rollout.models import Approval
+from treasury.models import Finding
+from treasury.proofs.values import Code
+from ui.access import needs
+
+REMEDIES: dict[str, str] = {
+    Code.BALANCE_MISMATCH: "Nothing on this statement is sent. Ask the bank for a corrected one, which will replace it.",
+    Code.OPENING_MISMATCH: "Money moved that no statement lists. Ask the bank for the missing entries, or a correction.",
+    Code.SEQUENCE_GAP: "Look in the quarantine for the statement in between. If it is not there, ask the bank for it.",
+    Code.MISSING_PAGE: "Look in the quarantine for the page. If it is not there, ask the bank for the statement again.",
+    Code.MISSING_STATEMENT: "Look in the quarantine, and at the System page. If all is well, ask the bank for it.",
+    Code.NOT_ADVISED: "The bank booked it, but the intraday reports, which feed the back office, never had it.",
+    Code.NOT_BOOKED: "The back office may have money that the bank did not book. Ask the bank, and tell the back office.",
+}
+
+
+class Findings(CaseList):
+    kind, title = Case.Kind.FINDING, "Findings"
+    lead = "What is wrong with the banks' statements. A finding closes by itself when a late file puts it right."
+    empty_title = "Every statement is proved"
+    empty_hint = "A finding opens when a statement is missing, does not add up, or differs from the day's reports."
+
+
+@needs(Right.VIEW)
+def finding(request: HttpRequest, key: str) -> HttpResponse:
+    found = Finding.objects.select_related("account__bank").filter(pk=key).first()
+    case = case_of(Case.Kind.FINDING, key)
+    if not found and not case:
+        raise Http404
+    movement = found and Movement.objects.with_state().filter(pk=found.movement_id).first()
+    context = {
+        "finding": found,
+        "case": case,
+        "remedy": found and REMEDIES[found.code],
+        "movement": movement,
+        "sendable": found and movement and found.code == Code.NOT_ADVISED and decisions.can_be_sent(movement),
+        "asked": movement and Approval.objects.waiting().filter(movement_id=movement.pk).first(),
+    }
+    return render(request, "treasury/finding.html", context)

@@ -1,0 +1,57 @@
+from typing import Any
+
+from django.http import Http404, HttpRequest
+from django.http.response import HttpResponseBase
+from django.shortcuts import render
+from django.utils import timezone
+
+from access.errors import Refused
+from access.rights import Right
+from treasury.forms import QuestionForm
+from treasury.models import Mark
+from treasury.reports.catalogue import REPORTS
+from treasury.views import charts
+from ui import exports
+from ui.access import needs
+from ui.lists import Rows, listing
+
+# The tabs under each link of the navigation.
+CASH_TABS = {
+    "cash-by-currency": "By currency",
+    "cash-by-bank": "By bank",
+    "cash-position": "By account",
+    "balances": "Balances",
+    "flows": "Inflow and outflow",
+}
+_OTHERS = {
+    name: REPORTS[name].title for name in ("roll-forward", "back-valued", "statements", "aged-breaks", "late-files")
+}
+
+
+@needs(Right.VIEW)
+def report(request: HttpRequest, name: str) -> HttpResponseBase:
+    if name not in REPORTS:
+        raise Http404
+    chosen, refusal = REPORTS[name], ""
+    form = QuestionForm(request.GET, asks=chosen.asks, now=timezone.now())
+    context: dict[str, Any] = {"view": chosen, "name": name, "filter_form": form}
+    rows: Rows = []
+    if form.is_valid():
+        question = form.question()
+        try:
+            rows = chosen.rows(question)
+        except Refused as error:
+            refusal = str(error)
+        if (file_format := request.GET.get("export")) in exports.FORMATS and not refusal:
+            return exports.response(file_format, f"{name}-{question.day}", *chosen.export(rows))
+        if "since" in chosen.asks:
+            form.data["since"] = question.first  # type: ignore[index]
+        context["charts"] = charts.of(name, rows)
+    context |= {
+        "listing": listing(request, chosen.table, rows),
+        "refusal": refusal,
+        "tabs": CASH_TABS if name in CASH_TABS else _OTHERS,
+        "filtered": any(request.GET.get(field) for field in form.fields),
+        "behind": Mark.objects.exclude(source="").exists(),
+    }
+    return render(request, "treasury/report.html", context)
