@@ -3,7 +3,7 @@ BIN := .venv/bin
 COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-annotate \
 	--custom-compile-command "make pins" $(ARGS)
 
-.PHONY: demo run test test-postgres drill lint bench fuzz setup wheel pins
+.PHONY: demo run test test-postgres drill lint bench fuzz screenshots setup wheel pins
 
 demo: setup  ## Serve the product with fictional banks and live traffic
 	@exec $(BIN)/python manage.py up --demo $(ARGS)
@@ -35,6 +35,9 @@ bench: setup  ## Measure beside the peers, which get an environment of their own
 fuzz: setup  ## Fuzz one decoder: ARGS="mt -max_total_time=600"
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check atheris
 	$(BIN)/python -m tests.formats.fuzz $(ARGS)
+
+screenshots: setup  ## Take the README's pictures from a fresh demo. It needs Chromium
+	$(BIN)/python docs/screenshots/take.py
 
 wheel: setup  ## Build dist/reconweb-*.whl, with templates, static files and schemas
 	$(BIN)/hatchling build --target wheel

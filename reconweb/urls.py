@@ -3,10 +3,12 @@ from django.urls import include, path
 
 from reconweb import message_schemas, probes, system_page, uploads
 from reconweb.audit_log import AuditLog
+from reconweb.search import search
 from reconweb.today.views import today
 
 urlpatterns = [
     path("", today, name="today"),
+    path("search", search, name="search"),
     path("", include("ui.urls")),
     path("files/upload", uploads.upload_files, name="upload"),
     path("accounts/import", uploads.upload_accounts, name="import_accounts"),

@@ -20,7 +20,7 @@ class NewAccountForm(AccountForm):
         fields = ("bank", "number", "currency", "name", "source", "intraday", "publish_from", "blocked")
         help_texts = {
             "source": "Only this source's entries are sent. Choose Paused to look at them first.",
-            "publish_from": "Movements booked before this day are never sent. Move it past any that the back office has.",
+            "publish_from": "Movements booked before this day are never sent. Move it past what the back office has.",
         }
 
     def __init__(self, statement: Statement, data: Any = None) -> None:

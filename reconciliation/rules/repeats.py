@@ -122,7 +122,7 @@ def _equal(a: Entry, b: Entry) -> bool:
 
 def _may_replace(a: Entry, b: Entry) -> bool:
     """A bank that hears of a refusal sends a corrected message, which need share no heading or date with the first."""
-    first, second = sorted((a.statement, b.statement), key=lambda statement: (statement.received_at, statement.message))
+    first = min((a.statement, b.statement), key=lambda statement: (statement.received_at, statement.message))
     if first.replayed_at is None:
         return False
     told_apart = a.bank_reference and b.bank_reference and a.bank_reference != b.bank_reference

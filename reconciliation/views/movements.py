@@ -18,7 +18,7 @@ from reconciliation.rollout.parity import Parity, in_scope
 from reconciliation.rollout.words import FILTER_LABELS, SCOPE_LABELS, Scope
 from reconciliation.rules.words import STATES, WHY_LABELS
 from reconciliation.tables import MovementTable
-from ui.filters import AmountFilter
+from ui.filters import AmountFilter, DayFilter
 from ui.lists import ListPage
 
 
@@ -50,6 +50,7 @@ class MovementFilter(filters.FilterSet):
     direction = _choice("Direction", Direction.choices)
     category = _choice("Category", CATEGORY_CHOICES)
     why = _choice("Why not sent", WHY_LABELS)
+    arrived = DayFilter("first_seen_at", "gte", label="Arrived since")
     source = _choice("Sent from", SOURCE_LABELS, field_name="sent_from")
     scope = _choice("Reports", SCOPE_LABELS, method="in_scope")
     parity = _choice("Parity", FILTER_LABELS, method="with_parity")

@@ -31,7 +31,7 @@ def judge(*, proof: Proof, health: Health, work: Work, late: int) -> Verdict:
     if work.held.count:
         said.append(f"{work.held.count:,} {pluralize(work.held.count, 'movement is,movements are')} held.")
     if late:
-        said.append(f"{late:,} {pluralize(late, 'statement is,statements are')} late.")
+        said.append(f"{late:,} {pluralize(late, 'account lacks its,accounts lack their')} statement.")
     if trouble:
         said.append("The pipeline needs a look.")
     headline = " ".join(said)

@@ -8,6 +8,7 @@ from outbox.models import Destination
 from reconweb import health
 from reconweb.demo.models import Demo
 from reconweb.today import first_steps, money, verdict, work
+from treasury.queries import late_statements
 from ui.access import needs
 
 
@@ -17,13 +18,15 @@ def today(request: HttpRequest) -> HttpResponse:
     if settings.RECON_DEMO and (demo := Demo.objects.exclude(loading_from=None).first()):
         return render(request, "today/loading.html", {"demo": demo, "percent": demo.percent_loaded(now)})
     pipeline, waiting, day = health.check(now=now), work.waiting(now=now), money.of_today(now=now)
+    late = late_statements(now)
     context = {
+        "late": late,
         "health": pipeline,
         "answering": sum(not server.silent and not server.poll.last_error for server in pipeline.servers),
         "back_office": next(each for each in pipeline.destinations if each.destination == Destination.BACK_OFFICE),
         "work": waiting,
         "day": day,
         "steps": first_steps.remaining(pipeline),
-        "verdict": verdict.judge(proof=day.proof, health=pipeline, work=waiting, late=0),
+        "verdict": verdict.judge(proof=day.proof, health=pipeline, work=waiting, late=sum(bank.accounts for bank in late)),
     }
     return render(request, "today/today.html", context)

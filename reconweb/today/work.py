@@ -13,12 +13,13 @@ from reconciliation.rollout.models import Approval
 from reconciliation.rules.words import WHYS_OF, Decision
 
 _SHOWN = 7
+# Each with its label, and the page that lists its cases.
 _PILES = {
-    Case.Kind.BREAK: "Breaks",
-    Case.Kind.QUARANTINE: "Quarantine",
-    Case.Kind.RECALL: "Recalls",
-    Case.Kind.RETURN: "Returns",
-    Case.Kind.FINDING: "Findings",
+    Case.Kind.BREAK: ("Breaks", "breaks"),
+    Case.Kind.QUARANTINE: ("Quarantine", "quarantine"),
+    Case.Kind.RECALL: ("Recalls", "recalls"),
+    Case.Kind.RETURN: ("Returns", "cases"),
+    Case.Kind.FINDING: ("Findings", "findings"),
 }
 
 
@@ -85,8 +86,8 @@ def _piles_of_cases(now: datetime) -> list[Pile]:
     rows = still_open().values("kind").annotate(count=Count("pk"), oldest=Min("opened_at"), urgent=urgent)
     figures = {row.pop("kind"): row for row in map(dict, rows)}
     return [
-        Pile(label=label, url=f"{reverse('cases')}?kind={kind}", **figures.get(kind, {}))
-        for kind, label in _PILES.items()
+        Pile(label=label, url=reverse(page) + f"?kind={kind}" * (page == "cases"), **figures.get(kind, {}))
+        for kind, (label, page) in _PILES.items()
     ]
 
 

@@ -96,7 +96,7 @@ def test_nak_email_correct_resend(visit, bank, autoclients, mailbox):
     jobs.send(timezone.now())
     network_answers(bank, autoclients)
 
-    assert "The network refused it: T02" in visit(url).words
+    assert "T02 The note asked for this" in visit(url).words
     assert "Return of 100.50 EUR to Müller & Søn was refused" in subjects(mailbox)
 
     mended = {"revision": 1, "reason_code": "AC01", "sender_bic": "recogb2l", "receiver_bic": "DEMOGB2L"}

@@ -13,13 +13,13 @@ from treasury.proofs.values import Code
 from ui.access import needs
 
 REMEDIES: dict[str, str] = {
-    Code.BALANCE_MISMATCH: "Nothing on this statement is sent. Ask the bank for a corrected one, which will replace it.",
-    Code.OPENING_MISMATCH: "Money moved that no statement lists. Ask the bank for the missing entries, or a correction.",
+    Code.BALANCE_MISMATCH: "Nothing on this statement is sent. Ask the bank for a corrected one.",
+    Code.OPENING_MISMATCH: "Money moved that no statement lists. Ask the bank for the missing entries.",
     Code.SEQUENCE_GAP: "Look in the quarantine for the statement in between. If it is not there, ask the bank for it.",
     Code.MISSING_PAGE: "Look in the quarantine for the page. If it is not there, ask the bank for the statement again.",
     Code.MISSING_STATEMENT: "Look in the quarantine, and at the System page. If all is well, ask the bank for it.",
     Code.NOT_ADVISED: "The bank booked it, but the intraday reports, which feed the back office, never had it.",
-    Code.NOT_BOOKED: "The back office may have money that the bank did not book. Ask the bank, and tell the back office.",
+    Code.NOT_BOOKED: "The back office may have money that the bank did not book. Tell it, and ask the bank.",
 }
 
 

@@ -1,0 +1,90 @@
+"""The one search box: "A client says they paid. Where is it?"."""
+
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+
+from access.rights import Right
+from banks.identifiers import normalise_account
+from banks.models import Account
+from exceptions.returns.models import PaymentReturn
+from exceptions.returns.views import ReturnTable
+from ingestion.models import Entry, File, Payment
+from ingestion.searching import SHORTEST, long_enough, text_matches
+from ingestion.tables import EntryTable, PaymentTable
+from reconciliation.models import FormerMovement, Movement
+from reconciliation.tables import MovementTable
+from ui import tables
+from ui.access import needs
+from ui.filters import amount_matches, amount_readings
+
+_SHOWN = 10
+_LONGEST = 200
+
+
+class AccountTable(tables.Table):
+    number = tables.LinkColumn("Account")
+    currency = tables.Column("Currency")
+    name = tables.TextColumn("Name")
+    bank = tables.Column("Bank")
+    source = tables.BadgeColumn("Source")
+    movements = tables.Column("", accessor="pk", linkify=lambda value: f"{reverse('movements')}?account={value}")
+
+    def render_movements(self) -> str:
+        return "Its movements"
+
+
+class FileTable(tables.Table):
+    name = tables.LinkColumn("Name", css="wrap")
+    received_at = tables.WhenColumn("Received")
+    origin = tables.Column("From")
+
+
+class Found(NamedTuple):
+    title: str
+    table: tables.Table
+    # The list that has the rest, if there are more.
+    more: str
+
+
+@needs(Right.VIEW)
+def search(request: HttpRequest) -> HttpResponse:
+    typed = " ".join(request.GET.get("q", "").replace("\0", "")[:_LONGEST].split())
+    if any(model.objects.filter(pk=typed.lower()).exists() for model in (Movement, FormerMovement)):
+        return redirect("movement", typed.lower())
+    usable = long_enough(typed) or bool(amount_readings(typed))
+    context = {"typed": typed, "usable": usable, "shortest": SHORTEST, "found": _find(typed) if usable else []}
+    return render(request, "reconweb/search.html", context)
+
+
+def _find(typed: str) -> list[Found]:
+    amount = amount_matches(typed)
+
+    def text(*fields: str, written: str = typed) -> Q:
+        held = Q(*((f"{field}__icontains", written) for field in fields), _connector=Q.OR)
+        return held if long_enough(written) else Q(pk__in=[])
+
+    def found(title: str, table: type[tables.Table], rows: QuerySet, page: str) -> Found:
+        first = list(rows[: _SHOWN + 1])
+        more = f"{reverse(page)}?{urlencode({'q': typed})}" if len(first) > _SHOWN else ""
+        return Found(title, table(first[:_SHOWN], orderable=False), more)
+
+    movements = Movement.objects.with_state().filter(text_matches(typed) | amount).prefetch_related("account__bank")
+    homeless = Entry.objects.filter(amount | text("counterparty", "reference", "uetr"), statement__account=None)
+    payments = Payment.objects.filter(text_matches(typed) | amount).select_related("message")
+    returns = PaymentReturn.objects.whole().filter(amount | text("id", "payer", "reference", "uetr"))
+    accounts = Account.objects.filter(text("number", "aliases", written=normalise_account(typed)) | text("name"))
+    files = File.objects.filter(text("name") | Q(sha256=typed.lower()))
+    everything = [
+        found("Accounts", AccountTable, accounts.select_related("bank"), "accounts"),
+        found("Movements", MovementTable, movements.order_by("-sequence"), "movements"),
+        found("In quarantine, for an unknown account", EntryTable, homeless.order_by("-pk"), "quarantine"),
+        found("Returns", ReturnTable, returns.order_by("-created_at"), "returns"),
+        found("Payment instructions", PaymentTable, payments.order_by("-pk"), "payments"),
+        found("Files", FileTable, files.order_by("-pk"), "files"),
+    ]
+    return [each for each in everything if each.table.rows]
