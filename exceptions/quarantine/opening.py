@@ -60,12 +60,16 @@ def _open(rejections: list[Rejection], now: datetime) -> None:
 def _facts(rejection: Rejection) -> Facts:
     statement = rejection.statement
     subject = f"{statement.account_as_written} {statement.currency}".strip() if statement else rejection.file.name
+    # A client may be waiting for these credits.
+    credits = statement.credits if statement and statement.currency else 0
     return Facts(
         key=str(rejection.pk),
         cause=rejection.code,
         title=f"{advice_for(rejection.code).title}: {subject}",
         url=rejection.get_absolute_url(),
         bank_id=rejection.bank_id,
+        amount=credits or None,
+        currency=statement.currency if statement and credits else "",
         urgency=_urgency(rejection),
         since=rejection.created_at,
     )

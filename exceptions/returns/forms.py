@@ -22,7 +22,9 @@ def note_field() -> forms.CharField:
 
 def uetr_field() -> forms.CharField:
     return forms.CharField(
-        label="UETR", max_length=60, help_text="The payment's own, as the bank gives it. Never make one up."
+        label="UETR",
+        max_length=60,
+        help_text="The bank has not named this payment. Wait for its camt report, or ask the bank. Never make one up.",
     )
 
 

@@ -1,4 +1,4 @@
-"""What returns and recalls add to a movement's page, which lies in a lower layer and cannot import them."""
+"""What returns and recalls add to pages of a lower layer, which cannot import them."""
 
 from typing import Any
 
@@ -9,6 +9,11 @@ from exceptions.returns.models import PaymentReturn
 from reconciliation.models import Movement
 
 register = template.Library()
+
+
+@register.simple_tag
+def returns_to_approve() -> list[PaymentReturn]:
+    return list(PaymentReturn.objects.filter(state=PaymentReturn.State.REQUESTED).order_by("requested_at"))
 
 
 @register.simple_tag

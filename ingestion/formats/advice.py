@@ -71,7 +71,7 @@ ADVICE: dict[Reason, Advice] = {
         "Find out where the file came from. If it is genuine, ask for a copy without the DOCTYPE.",
     ),
     Reason.SCHEMA_VIOLATION: Advice(
-        "Breaks its schema",
+        "Fails its schema",
         "The XML does not follow the schema of the version that it names.",
         "If the fault is outside the money fields, allow XSD violations in the bank's profile and replay. "
         "Otherwise ask the bank for a corrected message.",

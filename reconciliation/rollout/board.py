@@ -50,7 +50,7 @@ class BankProgress:
             return Stage.RETIRED if self.retired else Stage.LIVE
         if live:
             return Stage.PARTLY_LIVE
-        if self.readiness[queries.READY]:
+        if 0 < self.readiness[queries.READY] == self.readiness.total():
             return Stage.READY
         return Stage.PARALLEL if self.has_mx else Stage.MT_ONLY
 

@@ -32,7 +32,7 @@ def catch_up() -> World:
     world = books.load_world(demo)
     if not Bank.objects.exists():
         script.set_up_banks(world, now=demo.fed_until)
-    deeds, end = script.deeds(demo.created_at), timezone.now()
+    deeds, end = script.deeds(world, demo.created_at), timezone.now()
     while demo.fed_until < end:
         until = min([at for at, _ in deeds if at > demo.fed_until] + [end])
         if until - demo.fed_until > 1.5 * _STEP:

@@ -23,7 +23,7 @@ _BANKS = {bank.name.split()[0]: bank for bank in BANKS}
 _FAULTS: tuple[tuple[str, int, int, Fault, Source | None], ...] = (
     ("Cedar", 0, 2, Fault.NETTED_FEE, "mx"),
     ("Ginkgo", 0, 1, Fault.MOVED_DATE, "mx"),
-    ("Ironwood", 1, 2, Fault.SPLIT_BATCH, "mx"),
+    ("Ironwood", 1, 1, Fault.SPLIT_BATCH, "mx"),
     ("Maple", 0, 1, Fault.SIDE_MISSING, "mt"),
     ("Ironwood", 0, 1, Fault.CORRUPT_FILE, "mx"),
     ("Hazel", 0, 2, Fault.UNKNOWN_ACCOUNT, None),
@@ -68,10 +68,12 @@ def set_up_banks(world: World, *, now: datetime) -> None:
         )
 
 
-def deeds(created_at: datetime) -> list[tuple[datetime, Callable[..., object]]]:
+def deeds(world: World, created_at: datetime) -> list[tuple[datetime, Callable[..., object]]]:
     """What the team has done, and when. Each is called as `deed(now=...)`."""
     morning = datetime.combine(created_at.astimezone(UTC).date(), time(9), UTC)
-    return [
+    # This account goes live between a batch in MT and its parts in MX, so the hold has money to keep back.
+    batch = next(planted for planted in world.planted if planted.fault is Fault.SPLIT_BATCH)
+    return [(batch.at + timedelta(minutes=10), partial(_go_live, batch.account))] + [
         (morning - timedelta(days=days_back), partial(_go_live, _BANKS[name].account(serial)))
         for name, serial, days_back in _GONE_LIVE
     ]

@@ -101,7 +101,7 @@ def test_a_bank_changes_its_format_and_its_money_is_published_once(bank, browse,
 
     page = browse("admin")
     page.goto("/quarantine")
-    page.get_by_role("row", name="Breaks its schema").get_by_text("Look at one").click()
+    page.get_by_role("row", name="Fails its schema").get_by_text("Look at one").click()
     expect(page.locator("mark.fault")).to_contain_text("<Region>")
     page.get_by_role("link", name="Hex").click()
     expect(page.locator(".hex mark.fault").first).to_contain_text("3C")

@@ -36,7 +36,7 @@ class ApprovalFilter(filters.FilterSet):
 
 class Approvals(ListPage):
     right, title, template_name = Right.VIEW, "Approvals", "rollout/approvals.html"
-    lead = "Going live against red readiness, and sending against a hold, need a second person."
+    lead = "Going live against red readiness, sending against a hold and returning money need a second person."
     table_class, filterset_class = ApprovalTable, ApprovalFilter
     queryset = Approval.objects.exclude(state=Approval.State.REQUESTED).select_related("account").order_by("-id")
     empty_title = "No request has been answered yet"
