@@ -77,7 +77,9 @@ def _find(typed: str) -> list[Found]:
     homeless = Entry.objects.filter(amount | text("counterparty", "reference", "uetr"), statement__account=None)
     payments = Payment.objects.filter(text_matches(typed) | amount).select_related("message")
     returns = PaymentReturn.objects.whole().filter(amount | text("id", "payer", "reference", "uetr"))
-    accounts = Account.objects.filter(text("number", "aliases", written=normalise_account(typed)) | text("name", "bank__name"))
+    accounts = Account.objects.filter(
+        text("number", "aliases", written=normalise_account(typed)) | text("name", "bank__name")
+    )
     files = File.objects.filter(text("name") | Q(sha256=typed.lower()))
     everything = [
         found("Accounts", AccountTable, accounts.select_related("bank"), "accounts"),

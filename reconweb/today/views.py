@@ -27,6 +27,8 @@ def today(request: HttpRequest) -> HttpResponse:
         "work": waiting,
         "day": day,
         "steps": first_steps.remaining(pipeline),
-        "verdict": verdict.judge(proof=day.proof, health=pipeline, work=waiting, late=sum(bank.accounts for bank in late)),
+        "verdict": verdict.judge(
+            proof=day.proof, health=pipeline, work=waiting, late=sum(bank.accounts for bank in late)
+        ),
     }
     return render(request, "today/today.html", context)

@@ -3,6 +3,7 @@
 import errno
 import subprocess
 from datetime import timedelta
+from decimal import Decimal
 
 import pytest
 from django.utils import timezone
@@ -82,3 +83,12 @@ def test_a_server_that_is_down_beforehand_is_passed_over_and_the_file_is_signed(
     with (autoclients[1].root / "emission" / made.transmission.file_name).open("rb") as stream:
         signature, xml = read_frame(stream, 0)
     assert signature == lau.frame_signature(xml, b"k" * 32)
+
+
+def test_two_returns_in_the_same_second_are_two_files(bank, autoclients):
+    credit = credited(bank)
+    made = [ask(bank, credit, amount=Decimal(10)) for _ in range(2)]
+    jobs.send(bank.now)
+
+    assert sorted(files(autoclients)) == sorted(f"{each.pk}-01.ia" for each in made)
+    assert len(set(files(autoclients))) == 2

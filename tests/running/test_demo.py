@@ -1,0 +1,51 @@
+import json
+import os
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from reconweb.processes import end, manage, wait_until
+from reconweb.sandbox.redis import redis_program
+from tests.fixtures.services import CHECKOUT
+
+
+@pytest.fixture
+def env(home):
+    own = {"RECON_HOME": str(home), "DATABASE_URL": "", "REDIS_URL": "", "PYTHONPATH": str(CHECKOUT)}
+    return os.environ | own | {"DJANGO_SETTINGS_MODULE": "reconweb.settings"}
+
+
+def count(home, rows):
+    with closing(sqlite3.connect(home / "reconweb.sqlite3", timeout=30)) as database:
+        return database.execute(f"SELECT COUNT(*) FROM {rows}").fetchone()[0]
+
+
+def test_the_demo_feeds_its_own_queue_through_sftp_and_never_a_configured_one(back_office, mailbox, env, home):
+    if not redis_program():
+        pytest.skip("Redis is not installed")
+    command = manage("up", "--demo", "--port=0")
+    demo = subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True)
+    try:
+        assert any("is serving at" in line for line in demo.stdout)
+        live = "outbox_outboxmessage WHERE destination = 'back_office' AND receipt != ''"
+        wait_until(lambda: count(home, live) and count(home, "demo_caughtmail"), what="live traffic", seconds=240)
+    finally:
+        end(demo)
+
+    assert count(home, "banks_bank") == 17 and count(home, "gateway_replica") >= 3
+    assert count(home, "(SELECT DISTINCT kind FROM exceptions_case WHERE state = 'open')") == 4
+    assert count(home, "reconciliation_movement WHERE why = 'hold'") > 0
+    assert (back_office.bodies(), mailbox.messages) == ([], [])
+    assert json.loads(subprocess.run(manage("verify"), env=env, stdout=subprocess.PIPE).stdout)["ok"]
+
+
+def test_the_demo_refuses_a_database_with_real_data(env, home):
+    (home / "accounts.csv").write_text("bank,bic,account,currency\nReal,DEMOGB2L,1,EUR\n")
+    for arguments in (["migrate"], ["import_accounts", str(home / "accounts.csv")]):
+        subprocess.run(manage(*arguments), env=env, check=True, capture_output=True)
+
+    refused = subprocess.run(manage("up", "--demo", "--port=0"), env=env, capture_output=True, text=True, timeout=120)
+    assert refused.returncode == 1 and "real data" in refused.stderr
+    assert count(home, "banks_bank") == 1

@@ -1,0 +1,40 @@
+from dataclasses import replace
+
+import pytest
+
+from reconciliation.models import Movement
+from reconweb.simulator import ledger, mt, mx
+from reconweb.simulator.ledger import credit
+
+UETR = "8a562c67-ca16-48ba-b074-65581be6f011"
+PAYMENT = credit("1234.50", ref="INV-2026-0042", uetr=UETR, counterparty="Müller & Søn")
+
+
+def sections(visit, typed):
+    return {found.title: len(found.table.rows) for found in visit("/search", q=typed).context["found"]}
+
+
+def test_a_payment_is_found_however_it_is_typed(visit, bank):
+    bank.sends(bank.writes(mx.camt054, [PAYMENT, credit("7.00", counterparty="Other")]), name="march-report.xml")
+
+    amounts = ["1234.5", "1,234.50", "1.234,50", "1 234,50 €", "EUR 1'234.50", "-1234.50"]
+    for typed in (*amounts, "mueller", "MULLER SON", "inv 2026 0042", UETR.upper(), UETR[:8], "müller 1234.50"):
+        assert sections(visit, typed) == {"Movements": 1}, typed
+    assert sections(visit, "gb55 demo 6016") == sections(visit, "demo bank") == {"Accounts": 1}
+    assert sections(visit, "MARCH-REP") == {"Files": 1}
+    movement = Movement.objects.get(amount=123450)
+    assert visit("/search", q=movement.pk).redirect_chain == [(movement.get_absolute_url(), 302)]
+
+
+def test_money_for_an_unknown_account_and_instructions_are_found_too(visit, bank):
+    bank.sends(mt.mt942(replace(ledger.Account(), number="404"), [PAYMENT]), bank.writes(mt.mt103, PAYMENT))
+
+    assert sections(visit, "1234,50") == {"In quarantine, for an unknown account": 1, "Payment instructions": 1}
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"), [("", "Type a little more"), ("%", "Type a little more"), ("<b>\0nobody", "Nothing matches")]
+)
+def test_no_result_says_what_to_try(visit, typed, said):
+    page = visit("/search", q=typed)
+    assert said in page.words and b"<b>" not in page.content

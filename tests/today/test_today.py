@@ -1,0 +1,47 @@
+from datetime import timedelta
+
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils import timezone
+
+from outbox.jobs import deliver_entries
+from reconciliation.models import Movement
+from reconweb.simulator import ledger, mt
+from reconweb.simulator.ledger import credit
+
+
+def test_an_empty_installation_leads_to_a_first_published_entry(visit, back_office):
+    assert b'href="/accounts/import"' in visit("/", role="admin").content
+    accounts = f"bank,bic,account,currency\nDemo Bank,DEMOGB2L,{ledger.Account().number},EUR\n"
+    visit("/accounts/import", role="admin", post={"file": SimpleUploadedFile("a.csv", accounts.encode())})
+    assert b'href="/files/upload"' in visit("/", role="admin").content
+
+    content = mt.mt942(ledger.Account(), [credit("12.50", on=timezone.localdate())])
+    page = visit("/files/upload", post={"files": SimpleUploadedFile("first.fin", content)})
+    assert "1 file archived" in page.words and "12.50" in page.words
+    deliver_entries(now=timezone.now())
+
+    assert [body["amount"] for body in back_office.bodies()] == ["12.50"]
+    assert "1 movement = 1 sent" in visit("/").words
+    assert "had arrived before" in visit("/files/upload", post={"files": SimpleUploadedFile("b.fin", content)}).words
+
+
+def test_silence_never_looks_healthy_and_late_statements_are_named(visit, bank):
+    bank.now = timezone.now() - timedelta(days=10)
+    bank.sends_mt940(day=bank.now.date())
+    bank.now = timezone.now()
+    bank.follow_up()
+
+    page = visit("/")
+    assert page.context["verdict"].headline == "Money is not flowing."
+    assert "Demo Bank: 1 account, due" in page.words
+
+
+def test_each_count_links_to_its_rows_and_damage_comes_first(visit, bank):
+    bank.sends_mt942(credit("1.00"))
+    bank.now = timezone.now()
+    bank.sends_mt942(credit("2.00"))
+    assert visit("/").context["day"].movements == 1
+    assert visit("/movements", arrived=str(timezone.localdate())).context["listing"].total == 1
+
+    Movement.objects.update(amount=5)
+    assert visit("/").context["verdict"].headline == "Today's money does not add up."
