@@ -13,10 +13,15 @@ USUAL = {
     "decode": "decoding:speed",
     "small": "decoding:small_files",
     "memory": "decoding:memory",
+    "ingest": "ingesting:speed",
+    "history": "ingesting:history",
+    "ingest-memory": "ingesting:memory",
 }
 # These take long, and run only by name.
 PARTS = USUAL | {
     "gigabyte": "decoding:gigabyte",
+    "pages": "installation:pages",
+    "day": "installation:day",
 }
 
 
@@ -44,4 +49,5 @@ def main() -> int:
     return int(missed)
 
 
-raise SystemExit(main())
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -27,19 +27,20 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 class Row:
     work: str
     ours: str
-    beside: str
-    ratio: float
+    beside: str = ""
+    ratio: float | None = None
     at_least: float = 0
     at_most: float = math.inf
 
     @property
     def missed(self) -> bool:
-        return not self.at_least <= self.ratio <= self.at_most
+        return self.ratio is not None and not self.at_least <= self.ratio <= self.at_most
 
     def __str__(self) -> str:
         needed = f"at least {self.at_least:g}x" if self.at_least else ""
         needed += f"at most {self.at_most:g}x" if self.at_most < math.inf else ""
-        return f"| {self.work} | {self.ours} | {self.beside} | {self.ratio:.2f}x | {needed}{' MISSED' * self.missed} |"
+        ratio = "" if self.ratio is None else f"{self.ratio:.2f}x"
+        return f"| {self.work} | {self.ours} | {self.beside} | {ratio} | {needed}{' MISSED' * self.missed} |"
 
 
 def best(*contenders: Callable[[], float], rounds: int = ROUNDS) -> list[float]:

@@ -24,6 +24,8 @@ from reconweb.simulator.world import World
 
 SERVER_NAMES = ("AutoClient 1", "AutoClient 2", "AutoClient 3")
 _STEP = timedelta(days=1)
+# Earlier days have no fault, so they go in at once, and no case needs opening on its own day.
+_DAY_BY_DAY = timedelta(days=5)
 
 
 def catch_up() -> World:
@@ -36,8 +38,10 @@ def catch_up() -> World:
     while demo.fed_until < end:
         until = min([at for at, _ in deeds if at > demo.fed_until] + [end])
         if until - demo.fed_until > 1.5 * _STEP:
-            until = demo.fed_until + _STEP
+            until = min(until, max(demo.fed_until + _STEP, demo.created_at - _DAY_BY_DAY))
         _take_in(world, demo.fed_until, until)
+        if until > demo.created_at - _DAY_BY_DAY and (until == end or all(at != until for at, _ in deeds)):
+            pipeline.follow_up(until, wait=True)
         with transaction.atomic():
             for deed in (deed for at, deed in deeds if at == until):
                 deed(now=until)
@@ -56,7 +60,6 @@ def _take_in(world: World, start: datetime, now: datetime) -> None:
     File.objects.bulk_update(rows.values(), ["received_at"])
     pipeline.process_everything(now)
     _backdate(start, now)
-    pipeline.follow_up(now, wait=True)
 
 
 @transaction.atomic

@@ -44,7 +44,7 @@ def network_answers(bank, servers):
 
 def subjects(mailbox):
     send_email(now=timezone.now())
-    return [message["Subject"] for message in mailbox.messages]
+    return [message["Subject"].strip() for message in mailbox.messages]
 
 
 def test_recall_email_accept_approve_one_file_ack_debit_settled(browse, flaws, bank, autoclients, mailbox):

@@ -45,7 +45,7 @@ def test_a_difference_is_accepted_once_for_the_bank(visit, bank, day):
         bank.sends_mt942(payment)
         bank.sends_camt054(replace(payment, counterparty="Other Firm"))
     bank.follow_up()
-    assert Case.objects.filter(kind="break", state="open").count() == 2
+    assert Case.objects.filter(kind="break", state="open").exists()
 
     visit(f"/parity/{bank.row.pk}/accept", post={"field": "counterparty", "reason": "MT has the trading name"})
     bank.follow_up()

@@ -25,7 +25,9 @@ _SWITCHES_SHOWN = 50
 
 
 class AccountTable(tables.Table):
-    number = TemplateColumn(template_name="rollout/account_cell.html", verbose_name="Account")
+    number = TemplateColumn(
+        template_name="rollout/account_cell.html", verbose_name="Account", attrs={"td": {"class": "wrap"}}
+    )
     name = tables.Column("Name", visible=False)
     currency = tables.Column("Currency")
     bank = tables.TextColumn("Bank", order_by="bank__name")

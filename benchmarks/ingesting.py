@@ -1,0 +1,104 @@
+"""`ingest` on SQLite: beside the peers, with more history behind it, and with a larger file."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from random import Random
+
+from django.conf import settings
+from django.db import connection
+
+from benchmarks import files
+from benchmarks.decoding import FORMATS
+from benchmarks.measure import Row, best, peak_mib, peer_seconds, timed_command
+from reconciliation.models import Movement, Publication
+from reconweb.simulator import mt, mx, traffic
+from reconweb.simulator.ledger import DAY, Account
+
+MOVEMENTS = 1000
+ACCOUNTS = [files.ACCOUNT, *(Account(number=f"{10_000 + n}") for n in range(99))]
+ROUNDS = 3
+
+
+def speed(folder: Path) -> Iterator[Row]:
+    batch = _advices(folder / "batch", ACCOUNTS, seed=0)
+    ours, theirs = best(
+        partial(_seconds, _database(folder / "empty"), batch),
+        partial(peer_seconds, batch, entries=2 * MOVEMENTS),
+        rounds=ROUNDS,
+    )
+    yield Row("Ingest 2,000 one-entry files", _rate(ours), f"peers parsing: {_rate(theirs)}", ours / theirs, at_most=20)
+
+
+def history(folder: Path) -> Iterator[Row]:
+    """All of the history lies within the three days that matching looks at."""
+
+    def contender(name: str, accounts: list[Account], batches: int) -> partial[float]:
+        past = [_advices(folder / f"{name}{n}", accounts, seed=n) for n in range(1, batches + 1)]
+        return partial(_seconds, _database(folder / name, *past), _advices(folder / f"{name}0", accounts, seed=0))
+
+    contenders = contender("base", ACCOUNTS, 1), contender("long", ACCOUNTS, 10), contender("busy", ACCOUNTS[:1], 10)
+    base, long, busy = best(*contenders, rounds=ROUNDS)
+    beside = f"after 2,000 on 100 accounts: {_rate(base)}"
+    yield Row("The same after 20,000 files", _rate(long), beside, long / base, at_most=1.5)
+    yield Row("The same after 20,000, all on one account", _rate(busy), beside, busy / base, at_most=1.5)
+
+
+def memory(folder: Path) -> Iterator[Row]:
+    empty, path = _database(folder / "empty"), folder / "file"
+    for kind in FORMATS:
+        peaks, shown = [], []
+        for entries in (200_000, 20_000):
+            kind.write(path, entries)
+            _restore(empty)
+            peaks.append(peak_mib("ingest", path, env=dict(os.environ)))
+            shown.append(f"{peaks[-1]:.0f} MiB for {entries:,} entries")
+        yield Row(f"Peak memory of ingest, {kind.name}", *shown, peaks[0] / peaks[1], at_most=1.25)
+
+
+def _rate(seconds: float) -> str:
+    return f"{2 * MOVEMENTS / seconds:,.0f} files/s"
+
+
+def _advices(folder: Path, accounts: list[Account], *, seed: int) -> Path:
+    folder.mkdir()
+    random, day = Random(seed), DAY + timedelta(days=2 - seed % 3)
+    for n in range(MOVEMENTS):
+        account = accounts[n % len(accounts)]
+        booking, number = traffic.invent(random, account, day), seed * MOVEMENTS + n + 1
+        (folder / f"{n:04}.fin").write_bytes(mt.mt942(account, [booking], number=number))
+        (folder / f"{n:04}.ia").write_bytes(mx.camt054(account, [booking], number=number))
+    return folder
+
+
+def _database(path: Path, *history: Path) -> Path:
+    """Saves a database that has the accounts and that history."""
+    _restore(None)
+    timed_command("migrate")
+    rows = (f"Demo Bank,{account.bic},{account.number},{account.currency},{DAY}\n" for account in ACCOUNTS)
+    path.write_text("bank,bic,account,currency,publish_from\n" + "".join(rows))
+    timed_command("import_accounts", path)
+    for folder in history:
+        timed_command("ingest", folder)
+    connection.close()
+    return Path(shutil.copy(connection.settings_dict["NAME"], path))
+
+
+def _restore(database: Path | None) -> None:
+    connection.close()
+    shutil.rmtree(settings.RECON_HOME)
+    settings.RECON_HOME.mkdir()
+    if database:
+        shutil.copy(database, connection.settings_dict["NAME"])
+
+
+def _seconds(database: Path, batch: Path) -> float:
+    _restore(database)
+    before = Publication.objects.count()
+    seconds, _ = timed_command("ingest", batch)
+    if Publication.objects.count() != before + MOVEMENTS or Movement.objects.filter(mx_intraday_at=None).exists():
+        raise RuntimeError("Not every movement was paired, and published once")
+    return seconds
