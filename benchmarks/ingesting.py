@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from datetime import timedelta
 from functools import partial
@@ -89,7 +90,8 @@ def _database(path: Path, *history: Path) -> Path:
 
 def _restore(database: Path | None) -> None:
     connection.close()
-    shutil.rmtree(settings.RECON_HOME)
+    # Deleting thousands of files makes the file system slow to create the next ones.
+    settings.RECON_HOME.rename(tempfile.mkdtemp(dir=settings.RECON_HOME.parent))
     settings.RECON_HOME.mkdir()
     if database:
         shutil.copy(database, connection.settings_dict["NAME"])
