@@ -3,8 +3,7 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import Count, Max, QuerySet
 from django.forms.models import model_to_dict
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.http import HttpRequest, HttpResponseRedirect
 from django.urls import reverse
 from django.utils.html import format_html
 
@@ -105,8 +104,8 @@ class ProfileAdmin(AuditedAdmin):
             return format_html('<a href="{}?from={}">New version from this</a>', add, profile.pk)
         return format_html('<a href="{}">Preview and activate</a>', reverse("profile_preview", args=[profile.pk]))
 
-    def _to_preview(self, request: HttpRequest, obj: BankProfile) -> HttpResponse:
-        return redirect("profile_preview", obj.pk)
+    def _to_preview(self, request: HttpRequest, obj: BankProfile) -> HttpResponseRedirect:
+        return HttpResponseRedirect(reverse("profile_preview", args=[obj.pk]))
 
     # A saved draft does nothing yet, so Save leads on to the next step.
     response_post_save_add = response_post_save_change = _to_preview

@@ -29,7 +29,7 @@ def insert(model: type[models.Model], rows: Sequence[Row], *, replace: bool = Fa
             if replace:
                 changes = ", ".join(f"{name} = EXCLUDED.{name}" for name in names[1:])
                 statement += f" ON CONFLICT ({names[0]}) DO UPDATE SET {changes}"
-            cursor.executemany(statement, _values(fields, rows))
+            cursor.executemany(statement, list(_values(fields, rows)))
 
 
 def create(objects: Iterable[Model]) -> list[Model]:

@@ -1,5 +1,7 @@
 """The JSON Schemas of the messages that we send and take, made from the types that write and read them."""
 
+from typing import Any
+
 from django.http import Http404, HttpRequest, JsonResponse
 from pydantic import TypeAdapter
 
@@ -8,7 +10,7 @@ from reconciliation.bodies import BankAccountEntry
 from reconciliation.events import Event
 from ui.access import public
 
-_TYPES: dict[str, object] = {"bank-account-entry": BankAccountEntry, "event": Event, "legacy-entry": LegacyEntry}
+_TYPES: dict[str, Any] = {"bank-account-entry": BankAccountEntry, "event": Event, "legacy-entry": LegacyEntry}
 
 
 @public

@@ -34,7 +34,7 @@ _SHORT_BACKLOG = 200
 
 
 class FilesForm(forms.Form):
-    files = FilesField(label="Files", allow_empty_file=True)
+    files = FilesField(label="Files", allow_empty_file=True)  # type: ignore[assignment]
     bank = forms.ModelChoiceField(
         Bank.objects.all(),
         required=False,

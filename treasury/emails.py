@@ -1,6 +1,7 @@
 """One email when a bank's statements miss their deadline, one when they come, and the morning's summary."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
 
 from django.conf import settings
@@ -48,7 +49,7 @@ def tell_of_late_statements(now: datetime) -> None:
             _send(alert, "recovered", f"{alert.bank}: statements are arriving again", text, recovered, now)
 
 
-def _send(alert: Alert, event: str, subject: str, text: str, series: list[Series], now: datetime) -> None:
+def _send(alert: Alert, event: str, subject: str, text: str, series: Iterable[Series], now: datetime) -> None:
     names = [f"{one.account} ({one.get_source_display()})" for one in series]
     more = f", and {len(names) - _NAMED_AT_MOST:,} more" if len(names) > _NAMED_AT_MOST else ""
     facts = {"Bank": alert.bank.name, "Accounts": ", ".join(names[:_NAMED_AT_MOST]) + more}

@@ -136,7 +136,7 @@ def _prove_series(work: _Work, accounts: list[int], source: Source, cut: date) -
     end = max((day for days in assembled.values() for day in days), default=None)
     items = loading.items_of(list(pages), source, (start, end), superseded) if end else {}
 
-    findings = []
+    findings: list[Finding] = []
     for key, days in assembled.items():
         account, terms = work.accounts[key], work.terms[key, source]
         moved_on = None if terms.daily else loading.first_advice_after(key, source, max(days, default=date.min))

@@ -76,7 +76,9 @@ def save_proofs(
 ) -> list[tuple[int, date]]:
     """`proved` is all that these accounts have after `cut`. Returns the days that changed."""
     rows = Proof.objects.filter(account__in=accounts, source=source, day__gt=cut)
-    old = {(account, day): rest for account, day, *rest in rows.values_list("account", "day", "pk", "digest")}
+    old = {
+        (account, day): (pk, digest) for account, day, pk, digest in rows.values_list("account", "day", "pk", "digest")
+    }
     new, recategorised = [], []
     for item in proved:
         key = item.account.pk, item.day

@@ -34,7 +34,7 @@ def prepare(*, day: date, note: str, actor: Actor, now: datetime) -> SignOff:
     refreshing.refresh(now=now)
     positions, items = positions_of(day, now), open_items_of(day)
     digest = hashlib.sha256(json.dumps([str(day), positions, items, note, actor.name]).encode()).hexdigest()
-    values = {"positions": positions, "open_items": items, "digest": digest, "note": note}
+    values: dict[str, Any] = {"positions": positions, "open_items": items, "digest": digest, "note": note}
     values |= {"prepared_by": actor.name, "prepared_at": now}
     with transaction.atomic():
         sign_off, _ = SignOff.objects.get_or_create(day=day, defaults=values)

@@ -51,7 +51,7 @@ def rule_of(view: Callable[..., Any]) -> Rule:
         or getattr(view, "view_initkwargs", {}).get("right")
         or getattr(getattr(view, "view_class", None), "right", ())
     )
-    return (declared,) if isinstance(declared, Right) else declared  # type: ignore[return-value]
+    return (declared,) if isinstance(declared, Right) else declared
 
 
 def allows(rule: Rule, user: User | AnonymousUser) -> bool:

@@ -52,5 +52,5 @@ def groups() -> Iterable[dict[str, Any]]:
         "pressing": Max("urgency"),
         "first": Min("url"),
     }
-    rows = open_cases().values("cause", "bank", "bank__name").annotate(**figures).order_by("-pressing", "oldest")
-    return [row | {"advice": advice_for(row["cause"])} for row in rows]
+    rows: Any = open_cases().values("cause", "bank", "bank__name").annotate(**figures)
+    return [row | {"advice": advice_for(row["cause"])} for row in rows.order_by("-pressing", "oldest")]

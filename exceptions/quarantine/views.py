@@ -85,7 +85,7 @@ def account(request: HttpRequest, pk: int) -> HttpResponse:
         return redirect("quarantine_item", pk)
     waiting = accounts.waiting_like(statement)
     figures = {"count": Count("pk"), "first": Min("date"), "last": Max("date")}
-    figures |= {f"all_{name}": Sum(name) for name in ("entry_count", "credits", "debits")}  # type: ignore[misc]
+    figures |= {f"all_{name}": Sum(name) for name in ("entry_count", "credits", "debits")}
     channels = waiting.values("channel").annotate(**figures).order_by("channel")
     context = {
         "item": statement.rejection,

@@ -1,6 +1,6 @@
 """Counts movements into tallies, in the database. Nothing is saved here."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 from typing import Any
 
@@ -47,7 +47,8 @@ def count_filled_fields(movements: QuerySet[Movement], tallies: Tallies) -> None
     """How often each source gives each field, which a comparison of pairs alone would not show."""
     filled = {field: Count("pk", filter=~Q(**{f"entry__{field}": ""})) for field in OPTIONAL_FIELDS}
     links = Link.objects.filter(movement__in=movements, repeat=False, entry__status="booked")
-    for row in links.values("movement__account", "movement__day", "channel").annotate(entries=Count("pk"), **filled):
+    groups: Any = links.values("movement__account", "movement__day", "channel")
+    for row in groups.annotate(entries=Count("pk"), **filled):
         scope = Scope.INTRADAY if row["channel"] in INTRADAY_CHANNELS else Scope.STATEMENT
         if tally := tallies.get((row["movement__account"], row["movement__day"], scope)):
             source = SOURCE_OF[row["channel"]]
@@ -56,7 +57,7 @@ def count_filled_fields(movements: QuerySet[Movement], tallies: Tallies) -> None
                 tally.add_sum(f"filled {source} {field}", row[field])
 
 
-def _groups(movements: QuerySet[Movement], scope: Scope, parity: Parity) -> Iterable[dict[str, Any]]:
+def _groups(movements: QuerySet[Movement], scope: Scope, parity: Parity) -> Iterable[Mapping[str, Any]]:
     mt, mx = (reported(source, scope) for source in Source)
     return (
         movements.filter(mt | mx, day__gte=F("account__publish_from"))
@@ -85,7 +86,7 @@ def _groups(movements: QuerySet[Movement], scope: Scope, parity: Parity) -> Iter
     )
 
 
-def _add(tally: AccountDay, group: dict[str, Any], account: Account) -> None:
+def _add(tally: AccountDay, group: Mapping[str, Any], account: Account) -> None:
     status, number = Status(group["status"]), group["number"]
     sides = [source for source in Source if group[f"has_{source}"]]
     counted = [str(status), *(f"in_{source}" for source in sides)]

@@ -1,6 +1,7 @@
 """The parity of some banks, accounts and days, added up from their tallies."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
@@ -48,7 +49,7 @@ def totals(tally: Tally) -> list[Total]:
         if key.startswith("total "):
             _, currency, source, direction = key.split()
             sides[currency, direction][source] = amount
-    return [Total(*key, **amounts) for key, amounts in sorted(sides.items())]
+    return [Total(*key, mt=amounts["mt"], mx=amounts["mx"]) for key, amounts in sorted(sides.items())]
 
 
 def field_quality(tally: Tally) -> list[FieldQuality]:
@@ -108,7 +109,7 @@ class Selection:
         if by == "day":
             return [(day, replace(self, first=day, last=day), tally) for day, tally in reversed(self.days.items())]
         tallies = _add_up(self._tallies(BankDay if by == "bank" else AccountDay), f"{by}_id")
-        subjects = (Bank if by == "bank" else Account).objects.filter(pk__in=tallies)
+        subjects: Iterable[Any] = (Bank if by == "bank" else Account).objects.filter(pk__in=tallies)
         return [(subject, replace(self, **{by: subject}), tallies[subject.pk]) for subject in subjects]
 
     def _tallies(self, model: type[AccountDay] | type[BankDay]) -> QuerySet:

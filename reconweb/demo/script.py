@@ -1,6 +1,6 @@
 """The demo's story: where each bank stands in its rollout, and the few things that have gone wrong."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from functools import partial
 
@@ -68,7 +68,7 @@ def set_up_banks(world: World, *, now: datetime) -> None:
         )
 
 
-def deeds(world: World, created_at: datetime) -> list[tuple[datetime, Callable[..., object]]]:
+def deeds(world: World, created_at: datetime) -> Sequence[tuple[datetime, Callable[..., object]]]:
     """What the team has done, and when. Each is called as `deed(now=...)`."""
     morning = datetime.combine(created_at.astimezone(UTC).date(), time(9), UTC)
     # This account goes live between a batch in MT and its parts in MX, so the hold has money to keep back.

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from django.db.models import Count, Min, Q
 from django.urls import reverse
@@ -84,7 +85,7 @@ def waiting(*, now: datetime) -> Work:
 def _piles_of_cases(now: datetime) -> list[Pile]:
     urgent = Count("pk", filter=Q(urgency=Case.Urgency.URGENT) | Q(due_at__lte=now))
     rows = still_open().values("kind").annotate(count=Count("pk"), oldest=Min("opened_at"), urgent=urgent)
-    figures = {row.pop("kind"): row for row in map(dict, rows)}
+    figures: dict[object, dict[str, Any]] = {row.pop("kind"): row for row in map(dict, rows)}
     return [
         Pile(label=label, url=reverse(page) + f"?kind={kind}" * (page == "cases"), **figures.get(kind, {}))
         for kind, (label, page) in _PILES.items()

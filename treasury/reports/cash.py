@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cache
+from typing import Any
 
-from django.db.models import BigIntegerField, Case, Exists, F, OuterRef, Q, Subquery, Sum, When
+from django.db.models import BigIntegerField, Case, Exists, F, OuterRef, Q, QuerySet, Subquery, Sum, When
 from django.utils import timezone
 
 from banks.calendars import add_business_days
@@ -123,7 +124,7 @@ def totals(rows: Iterable[Position], *, by_bank: bool = False) -> list[Total]:
     ]
 
 
-def _with_movements_since(proofs: ProofQuerySet, until: date) -> ProofQuerySet:
+def _with_movements_since(proofs: ProofQuerySet, until: date) -> QuerySet[Any]:
     later = Movement.objects.filter(account=OuterRef("account"), day__gt=OuterRef("day"), day__lte=until)
     links = Link.objects.filter(movement=OuterRef("pk"))
     # With no booking date, a later value date does not keep an entry out of the closing balance.
@@ -138,7 +139,7 @@ def _with_movements_since(proofs: ProofQuerySet, until: date) -> ProofQuerySet:
 
     def booked(source: Source) -> Subquery:
         reported = Q(**{f"{source}_intraday_at__isnull": False}) | Q(**{f"{source}_statement_at__isnull": False})
-        return net(reported, on_no_statement | ~in_the_balance)
+        return net(reported, on_no_statement | ~Q(in_the_balance))
 
     pending = net(Q(why=Why.NOT_BOOKED), Exists(links.filter(entry__status=Entry.Status.PENDING)))
     return proofs.annotate(mt=booked(Source.MT), mx=booked(Source.MX), pending=pending)

@@ -1,9 +1,9 @@
+from collections import Counter
 from datetime import date, datetime, timedelta
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
-from more_itertools import map_reduce
 
 from access.actors import Actor
 from access.rights import Right
@@ -34,7 +34,9 @@ def sign_off(request: HttpRequest, day: date) -> HttpResponse:
     now, frozen = timezone.now(), SignOff.objects.filter(day=day).first()
     positions = frozen.positions if frozen else signing.positions_of(day, now)
     items = frozen.open_items if frozen else signing.open_items_of(day)
-    totals = map_reduce(positions, lambda row: row["currency"], lambda row: row["balance"] or 0, sum)
+    totals = Counter[str]()
+    for row in positions:
+        totals[row["currency"]] += row["balance"] or 0
     context = {
         "day": day,
         "sign_off": frozen,

@@ -1,7 +1,7 @@
 from datetime import date, datetime, timedelta
 
 from django.core.paginator import Paginator
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, render
@@ -40,7 +40,7 @@ def grid(request: HttpRequest) -> HttpResponseBase:
         everything = list(statements.cells(list(question.accounts()), first, last, now))
         return exports.response(file_format, f"statements-{last}", *REPORTS["statements"].export(everything))
 
-    trouble = statements.findings_between(first, last).standing(now).with_closed().filter(closed=False)
+    trouble = statements.findings_between(first, last).standing(now).with_closed().filter(Q(closed=False))
     accounts = question.accounts().annotate(troubled=Exists(trouble.filter(account=OuterRef("pk"))))
     ordered = accounts.order_by("-troubled", *accounts.query.order_by, "pk")
     page = Paginator(ordered, _ACCOUNTS_PER_PAGE).get_page(request.GET.get("page"))
