@@ -14,11 +14,13 @@ from benchmarks import files
 from benchmarks.measure import Row
 from drill.cluster import Cluster
 from ingestion.models import File
+from reconciliation.rollout.models import DirtyDay
 from reconweb.processes import wait_until
 from reconweb.simulator import mt, mx, traffic
 from reconweb.simulator.ledger import DAY
 from reconweb.simulator.roster import BANKS
 from reconweb.simulator.world import World
+from treasury.models import Mark
 
 CHANNELS = ("MT942", "MT940", "camt.054", "camt.053")
 # Ten times 11,300 movements in twelve hours.
@@ -52,12 +54,13 @@ def measure(cluster: Cluster, *, workers: int) -> Result:
         return Result(seconds, pace, [])
 
     # The day's proofs and roll-ups follow its last file.
-    time.sleep(60)
+    wait_until(lambda: not Mark.objects.exists() and not DirtyDay.objects.exists(), what="proofs", seconds=600)
     archive = sum(path.stat().st_blocks * 512 for path in (settings.RECON_HOME / "archive").rglob("*"))
     storage = f"database {(_database_bytes() - empty) / 1e6:,.0f} MB, archive {archive / 1e6:,.0f} MB"
-    usual = _delays(cluster, world, seed=1)
     files.write_nacha(huge := cluster.folder / "huge.ach", HUGE_ENTRIES)
+    # A large file has to lie still for a minute, so it is left alone during the first run.
     cluster.drop(huge.name, huge.read_bytes())
+    usual = _delays(cluster, world, seed=1)
     beside_huge = _delays(cluster, world, seed=2)
     if File.objects.filter(name=huge.name).exclude(decoded_at=None).exists():
         raise RuntimeError("The huge file was done too soon to be in the way")
