@@ -102,14 +102,17 @@ def _settle(now: datetime) -> None:
 
 def addresses() -> dict[str, str]:
     entry = Entry.objects.select_related("statement__message__file", "link__movement").earliest("pk")
-    statement, movement = entry.statement, entry.link.movement
+    day, movement = entry.statement.date, entry.link.movement
     subjects = {
         "A movement": movement,
         "An entry": entry,
         "An account": movement.account,
-        "A message": statement.message,
+        "A message": entry.statement.message,
     }
-    subjects |= {"A file": statement.message.file, "A finding": Case.objects.filter(kind="finding").earliest("pk")}
+    subjects |= {
+        "A file": entry.statement.message.file,
+        "A finding": Case.objects.filter(kind="finding").earliest("pk"),
+    }
     searches = {"amount": f"{movement.amount / 100:.2f}", "name": "Heron", "reference": movement.reference}
     return (
         {link.label: reverse(link.url_name) for link in LINKS if link.url_name not in ("cash_position", "reports")}
@@ -119,14 +122,11 @@ def addresses() -> dict[str, str]:
             "Movements, held": "/movements?state=held",
             "Movements of an account": f"/movements?account={movement.account_id}",
         }
-        | {"A statement": reverse("statement", args=[movement.account_id, statement.date])}
-        | {"A day's sign-off": reverse("sign_off", args=[statement.date])}
+        | {"A statement": reverse("statement", args=[movement.account_id, day])}
+        | {f"Report {name}, one day": f"/reports/{name}?day={day}&since={day}" for name in ("balances", "flows")}
+        | {"A day's sign-off": reverse("sign_off", args=[day])}
         | {f"Search by {name}": f"/search?q={text}" for name, text in searches.items()}
-        | {
-            f"Report {name}": f"/reports/{name}?day={statement.date}"
-            for name in REPORTS
-            if not name.startswith("signed")
-        }
+        | {f"Report {name}": f"/reports/{name}?day={day}" for name in REPORTS if not name.startswith("signed")}
     )
 
 

@@ -33,7 +33,10 @@ class OutboxMessage(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["destination", "key"], name="one_message_per_key")]
-        indexes = [models.Index(fields=["destination", "id"], condition=~Q(state="sent"), name="outbox_unsent")]
+        indexes = [
+            models.Index(fields=["destination", "id"], condition=~Q(state="sent"), name="outbox_unsent"),
+            models.Index(fields=["created_at"], name="outbox_by_time"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.get_destination_display()} message {self.key}"

@@ -4,7 +4,7 @@ from datetime import date, datetime
 
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
-from django.db.models import Exists, F, OuterRef, Q, Subquery
+from django.db.models import Exists, OuterRef, Q, Subquery
 from django.urls import reverse
 
 from banks.channels import SOURCE_LABELS
@@ -105,9 +105,6 @@ class ProofPage(models.Model):
     superseded = models.BooleanField()
 
 
-SHIFTED = ~Q(value_date=F("day")) | ~Q(booking_date=F("day"))
-
-
 class Flow(models.Model):
     """A proof's booked entries, summed by their dates and category."""
 
@@ -120,9 +117,11 @@ class Flow(models.Model):
     credits = models.BigIntegerField()
     debits = models.BigIntegerField()
     entries = models.PositiveIntegerField()
+    # One of its dates is not its proof's day. Few are, and only a column lets the database know that.
+    shifted = models.BooleanField()
 
     class Meta:
-        indexes = [models.Index(fields=["day"], condition=SHIFTED, name="flows_shifted")]
+        indexes = [models.Index(fields=["day"], condition=Q(shifted=True), name="flows_shifted")]
 
 
 class FindingQuerySet(models.QuerySet["Finding"]):

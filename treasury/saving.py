@@ -121,6 +121,8 @@ def _sum_flows(proofs: list[int]) -> None:
         )
     )
     rows: list[dict] = [dict(row) for row in sums]
+    for row in rows:
+        row["shifted"] = not row["day"] == row["booked"] == row["valued"]
     Flow.objects.bulk_create(Flow(booking_date=row.pop("booked"), value_date=row.pop("valued"), **row) for row in rows)
 
 

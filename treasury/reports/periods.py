@@ -9,7 +9,7 @@ from django.db.models.functions import Coalesce
 
 from banks.models import Account
 from ingestion.models import Entry
-from treasury.models import SHIFTED, Flow, Proof
+from treasury.models import Flow, Proof
 from treasury.reports.question import Question
 
 _DAY = timedelta(days=1)
@@ -83,7 +83,7 @@ def _shifted(question: Question) -> QuerySet[Flow]:
     reaches_start = Q(*((f"{name}__gte", question.first) for name in dates), _connector=Q.OR)
     reaches_end = Q(*((f"{name}__lte", question.day) for name in dates), _connector=Q.OR)
     return Flow.objects.filter(
-        SHIFTED, reaches_start, reaches_end, question.on_accounts("proof__account"), proof__counts=True
+        reaches_start, reaches_end, question.on_accounts("proof__account"), shifted=True, proof__counts=True
     )
 
 
