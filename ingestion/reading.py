@@ -88,7 +88,8 @@ class Contents:
     rejections: list[records.Rejection] = field(default_factory=list)
     # The first account that it names, which tells the bank where there is no sender.
     account: str = ""
-    # The profile that was last asked for. A message that was refused early does not name it.
+    # The bank and the profile that were last asked for. A message that was refused early names neither.
+    bank_id: int | None = None
     profile_id: int | None = None
 
     @property
@@ -104,7 +105,8 @@ def read(
 
     def profile_for(sender: str, account: str) -> Profile:
         contents.account = contents.account or account
-        profile = directory.profile(directory.bank_id(sender, account) or file.bank_id, sender)
+        contents.bank_id = directory.bank_id(sender, account) or file.bank_id
+        profile = directory.profile(contents.bank_id, sender)
         contents.profile_id = profile.id
         return profile
 

@@ -47,7 +47,7 @@ def prepare(file: File, record: records.Message, contents: Contents, directory: 
         outcome=_outcome(record, contents),
         source_format=record.source_format,
         format_version=record.format_version[:64],
-        bank_id=directory.bank_id(record.sender, contents.account) or file.bank_id,
+        bank_id=directory.bank_id(record.sender, contents.account) or contents.bank_id or file.bank_id,
         sender=record.sender[:35],
         receiver=record.receiver[:35],
         reference=record.reference,

@@ -71,7 +71,8 @@ class Books:
         """Those that could pair with these entries or be repeated by them, and so on from the ones found."""
         offers = {key: text.split() for rows in candidates for key, text in rows.values_list("pk", "clues")}
         while offers and (sought := clues.sought(entries)):
-            found = [key for key, offered in offers.items() if not sought.isdisjoint(offered)]
+            everything = clues.seek_all(entries)
+            found = [key for key, offered in offers.items() if everything or not sought.isdisjoint(offered)]
             offers = {key: offers[key] for key in offers.keys() - found}
             loaded = self.snapshot.load(*(Movement.objects.filter(pk__in=ids) for ids in chunked(found, IDS_PER_QUERY)))
             entries = [link.entry for movement in loaded for link in movement.links]

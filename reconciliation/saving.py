@@ -79,7 +79,7 @@ def _row(movement: values.Movement, account: Account, old: Row | None, rules: li
         "dismissed": movement.dismissed,
         "pinned": movement.pinned,
         "hand_pair_id": movement.hand_pair,
-        "clues": " ".join(sorted(clues.offered(link.entry for link in movement.links))),
+        "clues": " ".join(sorted(clues.offered([link.entry for link in movement.links]))),
     }
     for column in _TEXT_COLUMNS:
         # MX has whole what MT cuts short.

@@ -198,7 +198,7 @@ if env.str("DATABASE_URL", ""):
         "connect_timeout": 10,
         "keepalives_idle": 20,
         "keepalives_interval": 5,
-        # Our queries are short and read by index. PostgreSQL's defaults would scan whole tables, and compile each query.
+        # Our queries are short and read by index. The defaults would scan whole tables, and compile each query.
         "options": "-c random_page_cost=1.1 -c jit=off -c max_parallel_workers_per_gather=0",
         **DATABASES["default"].get("OPTIONS", {}),
     }

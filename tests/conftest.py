@@ -37,3 +37,14 @@ def user(db):
 @pytest.fixture
 def actor(user):
     return lambda group, name=None: Actor.of(user(group, name))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`.ci/run` picks tests by these marks."""
+    for item in items:
+        uses = set(item.fixturenames)
+        if uses & {"db", "transactional_db"} or item.get_closest_marker("django_db"):
+            item.add_marker("database")
+        if uses & {"chromium", "up", "postgres_server"}:
+            item.add_marker("slow")

@@ -72,6 +72,10 @@ class Differences(BaseModel):
             self._lines(file, sides.get(False), sides.get(True))
 
     @property
+    def commonest_fields(self) -> list[tuple[str, int]]:
+        return self.fields.most_common()
+
+    @property
     def changes_money(self) -> bool:
         return not MONEY_FIELDS.isdisjoint(self.fields)
 

@@ -82,6 +82,7 @@ def account(request: HttpRequest, pk: int) -> HttpResponse:
             messages.success(request, f"Saved. {count:,} message{pluralize(count)} that waited can now flow.")
             return redirect("quarantine_item", pk)
     if statement.account_id:
+        messages.info(request, "This item no longer waits for an account.")
         return redirect("quarantine_item", pk)
     waiting = accounts.waiting_like(statement)
     figures = {"count": Count("pk"), "first": Min("date"), "last": Max("date")}

@@ -89,7 +89,9 @@ def test_every_message_records_its_profile_and_decoder_even_when_refused(bank):
     contents = [bank.writes(writer, bookings) for writer in (mt.mt942, mt.mt940, mx.camt054, mx.camt053)]
     bank.sends(*contents, contents[0] + b"\r\n", contents[2].replace(b"</Ntfctn>", b"</Ntfctx>"))
     assert set(Message.objects.values_list("outcome", flat=True)) == {"decoded", "rejected", "repeated"}
-    assert set(Message.objects.values_list("profile", "decoder_version")) == {(profile.pk, DECODER_VERSION)}
+    assert set(Message.objects.values_list("bank", "profile", "decoder_version")) == {
+        (bank.row.pk, profile.pk, DECODER_VERSION)
+    }
 
 
 def test_a_bank_changes_its_format_and_its_money_is_published_once(bank, browse, flaws):

@@ -140,3 +140,13 @@ def _bic_in(address: str) -> str:
 
 def _line(text: str) -> str:
     return " ".join(first(text)[:_REASON_CHARACTERS].split())
+
+
+_FIRST_BIC = re.compile(rb"<(?:\w+:)?(?:X1|BIC|BICFI)>(\w+)<")
+_FIRST_ACCOUNT = re.compile(rb"<(?:\w+:)?Acct>\s*(?:<[\w:]+>\s*)+([ -;=-~]+)<")
+
+
+def first_named(xml: bytes) -> tuple[str, str]:
+    """The sender and the account, to tell the bank of XML that is not parsed yet, or can't be. Never for money."""
+    sender, account = _FIRST_BIC.search(xml), _FIRST_ACCOUNT.search(xml)
+    return bic(sender[1].decode() if sender else ""), account[1].decode() if account else ""

@@ -9,9 +9,9 @@ from typing import BinaryIO
 from ingestion.formats import limits
 from ingestion.formats.iso20022 import frames, lau
 from ingestion.formats.iso20022.encoding import XML_STARTS, declared_encoding
+from ingestion.formats.iso20022.envelope import first_named
 from ingestion.formats.iso20022.messages import Draft, Messages, read_lone_header
 from ingestion.formats.iso20022.scanner import Piece, Scanner, too_large
-from ingestion.formats.iso20022.values import bic
 from ingestion.formats.options import Options
 from ingestion.formats.reasons import Reason, Undecodable
 from ingestion.formats.records import Record
@@ -25,8 +25,6 @@ _ROOT = re.compile(rb"<(?:[^\s<>/:!?]+:)?([^\s<>:!?]+)")
 # Some exports put AppHdr and Document side by side, with no root around them.
 _LONE_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?(?:<\?xml[^>]*>\s*)?<(?:\w+:)?AppHdr\b")
 _WHOLE_ROOTS = (b"Document", b"DataPDU", b"AppHdr")
-_FIRST_BIC = re.compile(rb"<(?:\w+:)?(?:X1|BIC|BICFI)>(\w+)<")
-_FIRST_ACCOUNT = re.compile(rb"<(?:\w+:)?Acct>\s*(?:<[\w:]+>\s*)+([ -;=-~]+)<")
 
 
 def decode(stream: BinaryIO, options: Options) -> Iterator[Record]:
@@ -94,11 +92,7 @@ class _File:
     @cached_property
     def _undeclared_encoding(self) -> str:
         """The profile's, or the detector's. So the bank must be told before its XML is parsed."""
-        head = self._head(0, limits.PREFIX_BYTES)
-        sender, account = _FIRST_BIC.search(head), _FIRST_ACCOUNT.search(head)
-        profile = self._options.profile_for(
-            bic(sender[1].decode() if sender else ""), account[1].decode() if account else ""
-        )
+        profile = self._options.profile_for(*first_named(self._head(0, limits.PREFIX_BYTES)))
         return choose_encoding(chunks(self._stream), configured=profile.encoding)
 
     def _head(self, offset: int, size: int = _HEAD_BYTES) -> bytes:

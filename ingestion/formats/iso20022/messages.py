@@ -15,9 +15,17 @@ from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO
 
+from ingestion.formats import limits
 from ingestion.formats.fields import Warnings, rejection
 from ingestion.formats.iso20022.document import HANDLED_TYPES, Document, version_of
-from ingestion.formats.iso20022.envelope import Envelope, is_report, read_envelope, read_receipt, subject_of
+from ingestion.formats.iso20022.envelope import (
+    Envelope,
+    first_named,
+    is_report,
+    read_envelope,
+    read_receipt,
+    subject_of,
+)
 from ingestion.formats.iso20022.parser import Landmark, Parser
 from ingestion.formats.iso20022.scanner import Piece, Scanner
 from ingestion.formats.iso20022.tree import Element, canonical, inside, name_of, qualifier_of
@@ -119,6 +127,11 @@ class Messages:
             # Finds where the damaged text ends, so that the rest of the file goes on.
             with suppress(Undecodable):
                 deque(pieces, maxlen=0)
+            if self._draft.profile_id is None:
+                self._stream.seek(start := self._draft.offset)
+                size = max((self._frame_end or self._scanner.end) - start, 0)
+                head = self._stream.read(min(size, limits.PREFIX_BYTES))
+                self._draft.profile_id = self._options.profile_for(*first_named(head)).id
         yield from self._draft.close(self._stream, self._frame_end or self._scanner.end)
 
     def _take(self, landmarks: list[Landmark], parser: Parser) -> Iterator[Record]:
