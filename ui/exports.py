@@ -27,7 +27,7 @@ def write(file_format: str, header: Sequence[str], rows: Rows, out: IO[bytes]) -
     if file_format == "xlsx":
         _write_xlsx(header, rows, out)
     else:
-        out.writelines(csv_chunks(header, rows))
+        out.writelines(_csv_chunks(header, rows))
 
 
 def response(file_format: str, name: str, header: Sequence[str], rows: Rows) -> HttpResponseBase:
@@ -38,7 +38,7 @@ def response(file_format: str, name: str, header: Sequence[str], rows: Rows) -> 
         return FileResponse(spool, as_attachment=True, filename=f"{name}.xlsx")
     # Without the byte order mark, Excel misreads every accent.
     return StreamingHttpResponse(
-        chain([b"\xef\xbb\xbf"], csv_chunks(header, rows)),
+        chain([b"\xef\xbb\xbf"], _csv_chunks(header, rows)),
         content_type="text/csv; charset=utf-8",
         headers={"Content-Disposition": content_disposition_header(True, f"{name}.csv")},
     )
@@ -49,7 +49,7 @@ def xml_response(name: str, xml: str) -> HttpResponseBase:
     return FileResponse(content, as_attachment=True, filename=f"{name}.xml", content_type="application/xml")
 
 
-def csv_chunks(header: Sequence[str], rows: Rows) -> Iterator[bytes]:
+def _csv_chunks(header: Sequence[str], rows: Rows) -> Iterator[bytes]:
     remaining = chain([header], rows)
     while batch := list(islice(remaining, 500)):
         text = io.StringIO()

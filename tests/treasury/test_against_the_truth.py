@@ -51,7 +51,7 @@ def found():
 
 
 @pytest.mark.parametrize(("seed", "shuffled"), [(1, False), (2, True)])
-def test_each_planted_fault_is_found_and_nothing_else_is(db, seed, shuffled):
+def test_each_planted_fault_is_found_and_nothing_else_is(db, capfd, seed, shuffled):
     world = a_world(seed=seed)
     world.plant_each()
     files = list(world.files())
@@ -65,9 +65,9 @@ def test_each_planted_fault_is_found_and_nothing_else_is(db, seed, shuffled):
     assert set(still_open) == set(Finding.objects.standing(NOW).values_list("key", flat=True))
 
     day = next(planted.day for planted in world.planted if planted.fault is Fault.MISSING_STATEMENT)
-    out = io.StringIO()
-    call_command("report", "statements", "--date", str(day), stdout=out)
-    rows = csv.DictReader(io.StringIO(out.getvalue()))
+    capfd.readouterr()
+    call_command("report", "statements", "--date", str(day))
+    rows = csv.DictReader(io.StringIO(capfd.readouterr().out))
     reported = [(row["account"], row["source"], day, code) for row in rows for code in row["findings"].split()]
     assert sorted(reported) == [finding for finding in world.findings() if finding.day == day]
 

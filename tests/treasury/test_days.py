@@ -1,6 +1,5 @@
 """One account, day by day."""
 
-import io
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -202,9 +201,9 @@ def test_every_report_is_a_page_and_exports_with_real_cells(bank, books, actor, 
         for column in page.context["listing"].table.columns:
             assert visit(f"/reports/{name}", day=day, sort=f"-{column.name}").status_code == 200
         from_page = b"".join(page.client.get(f"/reports/{name}", {"day": day, "export": "csv"}).streaming_content)
-        out = io.StringIO()
-        call_command("report", name, "--date", day, stdout=out)
-        assert from_page.decode("utf-8-sig") == out.getvalue() and ",=" not in out.getvalue()
+        call_command("report", name, "--date", day, "--output", str(tmp_path / "report.csv"))
+        assert from_page.removeprefix(b"\xef\xbb\xbf") == (tmp_path / "report.csv").read_bytes()
+        assert b",=" not in from_page
         call_command("report", name, "--date", day, "--output", str(tmp_path / "report.xlsx"))
         sheets[name] = list(openpyxl.load_workbook(tmp_path / "report.xlsx").active.iter_rows())
 

@@ -41,10 +41,7 @@ class Command(BaseCommand):
             if output:
                 with output.open("wb") as out:
                     exports.write(file_format, header, rows, out)
-            elif file_format == "xlsx":
-                exports.write(file_format, header, rows, sys.stdout.buffer)
             else:
-                for chunk in exports.csv_chunks(header, rows):
-                    self.stdout.write(chunk.decode(), ending="")
+                exports.write(file_format, header, rows, sys.stdout.buffer)
         except (Refused, OSError) as error:
             raise CommandError(error) from error
