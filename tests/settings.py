@@ -24,3 +24,6 @@ if "sqlite" in DATABASES["default"]["ENGINE"]:
     # A file, so that workers and servers in other processes can open it.
     DATABASES["default"]["TEST"] = {"NAME": RECON_HOME / "reconweb.sqlite3"}
     DATABASES["default"]["OPTIONS"]["init_command"] = "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF"
+else:
+    # The live server's threads would keep their connections, and the test database could not be dropped.
+    DATABASES["default"]["CONN_MAX_AGE"] = 0

@@ -1,11 +1,11 @@
 """Where each bank stands in its move from MT to MX."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from enum import StrEnum
 
-from django.db.models import Count
+from django.db.models import Count, Sum
 from django.utils import timezone
 
 from banks.channels import Source
@@ -93,10 +93,9 @@ def progress(now: datetime) -> list[BankProgress]:
 
 
 def volume_by_day(today: date) -> dict[date, BankDay]:
-    days: dict[date, BankDay] = defaultdict(BankDay)
-    for tally in BankDay.objects.filter(day__range=(today - timedelta(days=TREND_DAYS - 1), today)).order_by("day"):
-        days[tally.day].add(tally)
-    return dict(days)
+    tallies = BankDay.objects.filter(day__range=(today - timedelta(days=TREND_DAYS - 1), today))
+    sums = tallies.values_list("day").annotate(Sum("sent_mt"), Sum("sent_mx")).order_by("day")
+    return {day: BankDay(sent_mt=mt, sent_mx=mx) for day, mt, mx in sums}
 
 
 def accounts_on_mx_by_day(on_mx: int, today: date) -> dict[date, int]:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery, Sum
 from django.db.models.functions import Coalesce
@@ -11,8 +11,6 @@ from banks.models import Account
 from ingestion.models import Entry
 from treasury.models import Flow, Proof
 from treasury.reports.question import Question
-
-_DAY = timedelta(days=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,16 +150,19 @@ class DayBalance:
 
 def balances(question: Question) -> list[DayBalance]:
     """Each currency's booked balance on the days of its statements. An account's last one is carried forward."""
-    ours, columns = question.on_accounts(), ("account__currency", "account", "closing")
+    its_own = Proof.objects.filter(account=OuterRef("pk"), counts=True, closing__isnull=False)
+    before = Subquery(its_own.filter(day__lt=question.first).order_by("-day").values("closing")[:1])
+    accounts = list(Account.objects.filter(question.on_accounts("pk")).order_by().values_list("pk", "currency", before))
+    currencies = {account: currency for account, currency, _ in accounts}
     held: dict[str, dict[int, int]] = defaultdict(dict)
-    for currency, account, closing in (
-        Proof.objects.closing_by(question.first - _DAY).filter(ours).values_list(*columns)
-    ):
-        held[currency][account] = closing or 0
+    for account, currency, closing in accounts:
+        if closing is not None:
+            held[currency][account] = closing
     changes: dict[tuple[str, date], dict[int, int]] = defaultdict(dict)
-    within = Proof.objects.filter(ours, counts=True, closing__isnull=False, day__range=(question.first, question.day))
-    for currency, account, closing, day in within.values_list(*columns, "day"):
-        changes[currency, day][account] = closing or 0
+    within = Proof.objects.filter(question.on_accounts(), counts=True, day__range=(question.first, question.day))
+    for account, closing, day in within.values_list("account", "closing", "day"):
+        if closing is not None and account in currencies:
+            changes[currencies[account], day][account] = closing
     rows = []
     for (currency, day), closings in sorted(changes.items()):
         held[currency] |= closings
