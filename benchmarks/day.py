@@ -1,8 +1,10 @@
 """A usual day's files, on three SFTP servers at once, through PostgreSQL and RQ to the queue."""
 
 import json
+import os
 import statistics
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from random import Random
 
@@ -12,7 +14,9 @@ from more_itertools import ilen
 
 from benchmarks import files
 from benchmarks.measure import Row
+from drill import openssh
 from drill.cluster import Cluster
+from ingestion.gateway.models import AutoClientServer
 from ingestion.models import File
 from reconciliation.rollout.models import DirtyDay
 from reconweb.processes import wait_until
@@ -37,6 +41,16 @@ class Result:
 
 
 def measure(cluster: Cluster, *, workers: int) -> Result:
+    key = openssh.make_key(cluster.folder / "client")
+    os.environ["RECON_AUTOCLIENT_KEY_FILE"] = str(key)
+    with ExitStack() as stack:
+        for server in cluster.servers:
+            fields = stack.enter_context(openssh.serving(server.root, key))
+            AutoClientServer.objects.filter(name=server.root.name).update(**fields)
+        return _run(cluster, workers)
+
+
+def _run(cluster: Cluster, workers: int) -> Result:
     banks = [replace(bank, channels=CHANNELS, cumulative=False) for bank in BANKS]
     world = World(banks=banks, accounts_per_bank=112, movements_per_day=5.93, last_day=DAY, padded=True)
     cluster.import_accounts(world.accounts_csv())
@@ -49,7 +63,7 @@ def measure(cluster: Cluster, *, workers: int) -> Result:
     ids = [json.loads(body)["id"] for _, body in cluster.queue.received]
     if not len(ids) == len(set(ids)) == ilen(world.movements()):
         raise RuntimeError("The queue does not hold each movement once")
-    pace = f"{count:,} files in {seconds:,.0f} s: {count / seconds:,.0f} files/s. The stand-ins took {own:,.0f} CPU s"
+    pace = f"{count:,} files in {seconds:,.0f} s: {count / seconds:,.0f} files/s. The queue's stand-in took {own:,.0f} CPU s"
     if workers == 1:
         return Result(seconds, pace, [])
 
@@ -89,7 +103,7 @@ def _delays(cluster: Cluster, world: World, *, seed: int) -> str:
 def _wait(cluster: Cluster) -> None:
     """Counting the backlog costs time too, so it looks seldom."""
     while not cluster.is_idle():
-        time.sleep(2)
+        time.sleep(3)
 
 
 def _database_bytes() -> int:

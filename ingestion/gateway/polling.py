@@ -79,7 +79,8 @@ class _Visit:
         ready = settling.settled(self.sightings, earlier, seconds, settings.RECON_SETTLE_SECONDS)
 
         small = deque(file for file in ready if file.size <= settling.LARGE_BYTES)
-        deadline = time.monotonic() + SMALL_FILE_SECONDS
+        # Listing a backlog of thousands takes seconds, which must not become most of the work.
+        deadline = time.monotonic() + max(SMALL_FILE_SECONDS, min(10 * (time.monotonic() - began), 60))
         while small:
             self._take_batch(small)
             if time.monotonic() >= deadline:
