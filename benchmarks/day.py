@@ -63,7 +63,7 @@ def _run(cluster: Cluster, workers: int) -> Result:
     ids = [json.loads(body)["id"] for _, body in cluster.queue.received]
     if not len(ids) == len(set(ids)) == ilen(world.movements()):
         raise RuntimeError("The queue does not hold each movement once")
-    pace = f"{count:,} files in {seconds:,.0f} s: {count / seconds:,.0f} files/s. The queue's stand-in took {own:,.0f} CPU s"
+    pace = f"{count:,} files in {seconds:,.0f} s: {count / seconds:,.0f} files/s. The stand-ins took {own:,.0f} CPU s"
     if workers == 1:
         return Result(seconds, pace, [])
 
