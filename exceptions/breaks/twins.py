@@ -149,9 +149,7 @@ def _batch(whole: Lone, shelves: _Shelves) -> Suggestion | None:
     if not parts:
         return None
     weight, shared = min(_in_common(whole, part) for part in parts)
-    why = (
-        f"{len(parts)} movements in {whole.source.other.upper()} add up to exactly this one in {whole.source.upper()}."
-    )
+    why = f"{len(parts)} movements in {whole.source.other.upper()} add up to exactly the one in {whole.source.upper()}."
     return Suggestion(Kind.BATCH_SPLIT, max(weight, 0) + _ARITHMETIC, why + shared * (weight > 0), (whole, *parts))
 
 

@@ -56,7 +56,7 @@ class CaseFilter(filters.FilterSet):
     owner = filters.ModelChoiceFilter(
         label="Owner", queryset=possible_owners(Right.OPERATE, Right.TREASURY), empty_label="Any", null_label="No one"
     )
-    until = DayFilter("opened_at", "lte", label="Opened by")
+    until = DayFilter("opened_at", "lte", label="Opened up to")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

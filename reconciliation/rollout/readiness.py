@@ -144,9 +144,9 @@ def _walk_back(found: Readiness, account: Account, days: dict[date, list[Account
 
 
 def _describe_breaks(day: date, tallies: list[AccountDay]) -> str:
-    total, still_open = sum(tally.breaks for tally in tallies), sum(tally.open_breaks for tally in tallies)
-    kind, number = ("open", still_open) if still_open else ("dismissed", total)
-    return f"{number:,} {kind} break{pluralize(number)} on {_spell(day)}."
+    """It gives no number: one break has several movements, and shows both intraday and at the end of the day."""
+    still_open = any(tally.open_breaks for tally in tallies)
+    return f"{'Open' if still_open else 'Dismissed'} breaks on {_spell(day)}."
 
 
 def _spell(day: date) -> str:

@@ -30,7 +30,11 @@ class RedisServer:
 
     def start(self) -> None:
         self._process = subprocess.Popen(
-            self.command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, preexec_fn=end_with_parent
+            self.command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            preexec_fn=end_with_parent,
         )
         assert self._process.stdin
         with self._process.stdin as pipe:

@@ -25,12 +25,10 @@ _SWITCHES_SHOWN = 50
 
 
 class AccountTable(tables.Table):
-    number = TemplateColumn(
-        template_name="rollout/account_cell.html", verbose_name="Account", attrs={"td": {"class": "wrap"}}
-    )
+    number = TemplateColumn(template_name="rollout/account_cell.html", verbose_name="Account")
     name = tables.Column("Name", visible=False)
-    currency = tables.Column("Currency")
-    bank = tables.TextColumn("Bank", order_by="bank__name")
+    currency = tables.Column("Currency", visible=False)
+    bank = tables.Column("Bank", order_by="bank__name")
     bic = tables.Column("BIC", accessor="bank__bic", visible=False)
     blocked = tables.Column("Blocked", visible=False)
     readiness = TemplateColumn(template_name="rollout/readiness_cell.html", verbose_name="Readiness for MX")
