@@ -62,7 +62,7 @@ def search(request: HttpRequest) -> HttpResponse:
 
 
 def _find(typed: str) -> list[Found]:
-    amount = amount_matches(typed)
+    amount, number = amount_matches(typed), normalise_account(typed)
 
     def text(*fields: str, written: str = typed) -> Q:
         held = Q(*((f"{field}__icontains", written) for field in fields), _connector=Q.OR)
@@ -74,12 +74,11 @@ def _find(typed: str) -> list[Found]:
         return Found(title, table(first[:_SHOWN], orderable=False), more)
 
     movements = Movement.objects.with_state().filter(text_matches(typed) | amount).prefetch_related("account__bank")
-    homeless = Entry.objects.filter(amount | text("counterparty", "reference", "uetr"), statement__account=None)
+    named = text("statement__account_as_written") | text("statement__account_as_written", written=number)
+    homeless = Entry.objects.filter(amount | named | text("counterparty", "reference", "uetr"), statement__account=None)
     payments = Payment.objects.filter(text_matches(typed) | amount).select_related("message")
     returns = PaymentReturn.objects.whole().filter(amount | text("id", "payer", "reference", "uetr"))
-    accounts = Account.objects.filter(
-        text("number", "aliases", written=normalise_account(typed)) | text("name", "bank__name")
-    )
+    accounts = Account.objects.filter(text("number", "aliases", written=number) | text("name", "bank__name"))
     files = File.objects.filter(text("name") | Q(sha256=typed.lower()))
     everything = [
         found("Accounts", AccountTable, accounts.select_related("bank"), "accounts"),

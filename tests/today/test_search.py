@@ -27,9 +27,10 @@ def test_a_payment_is_found_however_it_is_typed(visit, bank):
 
 
 def test_money_for_an_unknown_account_and_instructions_are_found_too(visit, bank):
-    bank.sends(mt.mt942(replace(ledger.Account(), number="404"), [PAYMENT]), bank.writes(mt.mt103, PAYMENT))
+    bank.sends(mt.mt942(replace(ledger.Account(), number="NL404404"), [PAYMENT]), bank.writes(mt.mt103, PAYMENT))
 
     assert sections(visit, "1234,50") == {"In quarantine, for an unknown account": 1, "Payment instructions": 1}
+    assert sections(visit, "nl40 4404") == {"In quarantine, for an unknown account": 1}
 
 
 @pytest.mark.parametrize(
