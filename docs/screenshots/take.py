@@ -37,3 +37,4 @@ with tempfile.TemporaryDirectory() as home:
             take(serving.split()[4], json.loads(Path(home, "demo.json").read_text())["RECON_DEMO_PASSWORD"])
         finally:
             demo.terminate()
+            demo.communicate()
