@@ -1,7 +1,7 @@
 """Rows in, the proofs' plain values out."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from datetime import date, datetime, timedelta
 from functools import cache, partial
 
@@ -90,21 +90,24 @@ def pages_of(accounts: Iterable[int], source: str, since: date) -> tuple[dict[in
 
 
 def items_of(
-    accounts: Collection[int], source: str, days: tuple[date, date], superseded: Collection[int]
+    accounts: Mapping[int, Terms], source: str, days: tuple[date, date], superseded: Collection[int]
 ) -> dict[int, list[Item]]:
     """By account, the movements that may be on one side only: advised, or on a statement that stands."""
     advised, stated = (Q(**{f"{source}_{scope}_at__isnull": False}) for scope in ("intraday", "statement"))
-    one_sided = Movement.objects.filter((advised & ~stated) | (stated & ~advised))
+    # Where no advice is owed, none is missing: a huge statement's movements need not be read.
+    comparable = Movement.objects.filter(advised | Q(account__in=[k for k, v in accounts.items() if v.advises_from]))
+    one_sided = comparable.filter((advised & ~stated) | (stated & ~advised))
     # A movement's own day may be a value date far from the day that it was reported on.
     reported = Link.objects.filter(
         entry__statement__account__in=accounts,
         entry__statement__channel__in=channels(source, SOURCE_OF),
         entry__statement__date__range=days,
     )
+    corrected = Link.objects.filter(entry__statement__in=superseded)
     ids = {
         *one_sided.filter(account__in=accounts, day__range=days).values_list("pk", flat=True),
         *one_sided.filter(pk__in=reported.values("movement")).values_list("pk", flat=True),
-        *Link.objects.filter(entry__statement__in=superseded).values_list("movement", flat=True),
+        *comparable.filter(pk__in=corrected.values("movement")).values_list("pk", flat=True),
     }
     items = defaultdict(list)
     for chunk in chunked(ids, IDS_PER_QUERY):

@@ -134,7 +134,8 @@ def _prove_series(work: _Work, accounts: list[int], source: Source, cut: date) -
     statements = [each for days in assembled.values() for day in days.values() for each in day]
     superseded = [page.id for statement in statements for page in statement.superseded]
     end = max((day for days in assembled.values() for day in days), default=None)
-    items = loading.items_of(list(pages), source, (start, end), superseded) if end else {}
+    with_pages = {key: work.terms[key, source] for key in pages}
+    items = loading.items_of(with_pages, source, (start, end), superseded) if end else {}
 
     findings: list[Finding] = []
     for key, days in assembled.items():

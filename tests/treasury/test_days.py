@@ -12,7 +12,7 @@ from access.errors import Refused, Stale
 from exceptions.models import Case
 from outbox.jobs import send_email
 from reconweb.simulator.ledger import DAY, credit, debit
-from treasury import signing
+from treasury import loading, signing
 from treasury.models import Finding, ProofPage, SignOff
 from treasury.reports import ageing, cash, periods
 from treasury.reports.catalogue import REPORTS
@@ -102,6 +102,18 @@ def test_treasury_publishes_what_was_booked_but_never_advised(bank, books, visit
     bank.follow_up()
     assert bank.amounts() == [5, 7]
     assert Case.objects.get(kind="finding", key=finding.key).state == "resolved"
+
+
+def test_a_statement_is_not_read_back_entry_by_entry_where_no_advice_is_owed(bank, books):
+    def loaded():
+        terms = loading.terms_of([bank.account])[bank.account.pk, "mt"]
+        return loading.items_of({bank.account.pk: terms}, "mt", (TUESDAY, TUESDAY), [])[bank.account.pk]
+
+    books(TUESDAY, credit("5.00", on=TUESDAY), credit("7.00", on=TUESDAY))
+    assert loaded() == []
+
+    bank.sends_mt942(credit("1.00"))
+    assert sorted(item.amount for item in loaded()) == [500, 700]
 
 
 def test_a_dormant_account_owes_no_statement_until_money_moves(bank, books, visit):
