@@ -1,6 +1,6 @@
 """Writes what the proofs found, touching only the rows that differ."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -8,8 +8,7 @@ from functools import cached_property
 from itertools import groupby
 
 from django.db import transaction
-from django.db.models import Count, F, Q, Sum
-from django.db.models.functions import Coalesce
+from django.db.models import Count, Q, Sum
 from more_itertools import chunked
 
 from banks.models import Account
@@ -79,7 +78,7 @@ def save_proofs(
     old = {
         (account, day): (pk, digest) for account, day, pk, digest in rows.values_list("account", "day", "pk", "digest")
     }
-    new, recategorised = [], []
+    new, recategorised = [], {}
     for item in proved:
         key = item.account.pk, item.day
         if key not in old or old[key][1] != item.row.digest:
@@ -87,7 +86,7 @@ def save_proofs(
             continue
         pk, _ = old.pop(key)
         if item.day in moved.get(item.account.pk, ()):
-            recategorised.append(pk)
+            recategorised[pk] = item
     for ids in chunked((pk for pk, _ in old.values()), _CHUNK):
         Proof.objects.filter(pk__in=ids).delete()
     Proof.objects.bulk_create(item.row for item in new)
@@ -96,34 +95,41 @@ def save_proofs(
         for item in new
         for page, superseded in item.pages.items()
     )
-    for ids in chunked([*recategorised, *(item.row.pk for item in new)], _CHUNK):
-        _sum_flows(ids)
+    for proofs in chunked([*recategorised.items(), *((item.row.pk, item) for item in new)], _CHUNK):
+        _sum_flows(dict(proofs))
     return [*old, *((item.account.pk, item.day) for item in new)]
 
 
-def _sum_flows(proofs: list[int]) -> None:
+def _sum_flows(proofs: Mapping[int, Proved]) -> None:
     Flow.objects.filter(proof__in=proofs).delete()
-    pages = "statement__proof_page__"
-    day = F(f"{pages}proof__day")
+    # Not a join: the rows are too new for the planner's statistics, and it would loop over each table for each row.
+    proof_of = {page: pk for pk, item in proofs.items() for page, superseded in item.pages.items() if not superseded}
     sums = (
-        Entry.objects.filter(status=Entry.Status.BOOKED, **{f"{pages}proof__in": proofs, f"{pages}superseded": False})
-        .values(
-            proof_id=F(f"{pages}proof"),
-            day=day,
-            booked=Coalesce("booking_date", day),
-            valued=Coalesce("value_date", "booking_date"),
-            category=F("link__movement__category"),
-        )
+        Entry.objects.filter(status=Entry.Status.BOOKED, statement__in=proof_of)
+        .values_list("statement", "booking_date", "value_date", "link__movement__category")
         .annotate(
             credits=Sum("amount", filter=Q(direction="credit"), default=0),
             debits=Sum("amount", filter=Q(direction="debit"), default=0),
             entries=Count("pk"),
         )
     )
-    rows: list[dict] = [dict(row) for row in sums]
-    for row in rows:
-        row["shifted"] = not row["day"] == row["booked"] == row["valued"]
-    Flow.objects.bulk_create(Flow(booking_date=row.pop("booked"), value_date=row.pop("valued"), **row) for row in rows)
+    totals: dict[tuple[int, date, date, str], Counter[str]] = defaultdict(Counter)
+    for page, booked, valued, category, credits, debits, entries in sums:
+        proof = proof_of[page]
+        booked = booked or proofs[proof].day
+        totals[proof, booked, valued or booked, category].update(credits=credits, debits=debits, entries=entries)
+    Flow.objects.bulk_create(
+        Flow(
+            proof_id=proof,
+            day=proofs[proof].day,
+            booking_date=booked,
+            value_date=valued,
+            category=category,
+            shifted=not proofs[proof].day == booked == valued,
+            **total,
+        )
+        for (proof, booked, valued, category), total in totals.items()
+    )
 
 
 def choose_sources(changed: Mapping[int, date]) -> None:

@@ -28,18 +28,18 @@ def postgres_programs() -> Path | None:
 class PostgresServer:
     """Use it in a `with` block. `stop` and then `start` brings it back with its data, at the same URL."""
 
-    def __init__(self, *, fsync: bool = False) -> None:
+    def __init__(self, *, fsync: bool = False, autovacuum: bool = True) -> None:
         programs = postgres_programs()
         if programs is None:
             raise FileNotFoundError("PostgreSQL is not installed.")
         self.programs = programs
         self.port = free_port()
         self._password = secrets.token_hex(16)
-        self._fsync = fsync
+        self._options = {"fsync": fsync, "autovacuum": autovacuum}
         self.url = f"postgres://reconweb:{self._password}@{LOOPBACK}:{self.port}/postgres"
 
     def start(self) -> None:
-        options = {"listen_addresses": LOOPBACK, "port": self.port, "unix_socket_directories": "", "fsync": self._fsync}
+        options = {"listen_addresses": LOOPBACK, "port": self.port, "unix_socket_directories": "", **self._options}
         command = [str(self.programs / "postgres"), "-D", "data", *(f"--{k}={v}" for k, v in options.items())]
         with (self._folder / "log").open("ab") as log:
             self._process = subprocess.Popen(command, stderr=log, preexec_fn=end_with_parent, **self._as_owner)
@@ -81,5 +81,6 @@ class PostgresServer:
 
 
 if __name__ == "__main__":
-    with PostgresServer() as server:
+    # Tests roll back. A vacuum would tell the planner that every table is empty, and a join could then take minutes.
+    with PostgresServer(autovacuum=False) as server:
         sys.exit(subprocess.run(sys.argv[1:], env=os.environ | {"DATABASE_URL": server.url}, check=False).returncode)
