@@ -1,6 +1,6 @@
 """The side navigation. A link shows to those whom its view lets in."""
 
-from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 from django.conf import settings
@@ -9,7 +9,7 @@ from django.urls import resolve, reverse
 
 from access.rights import Right
 from treasury.views.reports import CASH_TABS
-from ui.access import allows, rule_of
+from ui.access import Rule, allows, rule_of
 
 
 class Link(NamedTuple):
@@ -46,15 +46,14 @@ LINKS = [
 ]
 
 
-def _open_to(request: HttpRequest) -> Iterator[tuple[Link, str]]:
-    for link in LINKS:
-        url = reverse(link.url_name)
-        if allows(rule_of(resolve(url).func) or (Right.CONFIGURE,), request.user):
-            yield link, url
+@cache
+def _targets() -> list[tuple[Link, str, Rule]]:
+    urls = {link: reverse(link.url_name) for link in LINKS}
+    return [(link, url, rule_of(resolve(url).func) or (Right.CONFIGURE,)) for link, url in urls.items()]
 
 
 def _items(request: HttpRequest) -> list[dict[str, Any]]:
-    links = list(_open_to(request))
+    links = [(link, url) for link, url, rule in _targets() if allows(rule, request.user)]
     here = request.path.rstrip("/") + "/"
     lit = [
         (len(path), url)

@@ -52,7 +52,11 @@ def test_every_route_says_who_may_use_it_and_few_are_open(routes):
     assert {address for address, rule in routes.items() if rule is Open.TO_ALL} <= OPEN_TO_ALL | API_OPEN_TO_ALL
 
 
-@pytest.mark.parametrize("role", ["anonymous", "no group", *GROUPS])
+# An admin opens every page, so that walk alone is worth doing on both databases.
+ROLES = [pytest.param(r, marks=() if r == "admin" else pytest.mark.slow) for r in ("anonymous", "no group", *GROUPS)]
+
+
+@pytest.mark.parametrize("role", ROLES)
 def test_each_role_gets_in_exactly_where_it_should(role, routes, client, user, django_user_model):
     if role != "anonymous":
         client.force_login(user(role) if role in GROUPS else django_user_model.objects.create(username="new"))

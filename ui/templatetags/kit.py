@@ -1,5 +1,6 @@
 """The page components, available in every template. docs/pages.md shows each in use."""
 
+from functools import cache
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 from uuid import uuid4
@@ -26,6 +27,7 @@ def _component(name: str, /, **values: Any) -> str:
 
 
 @register.simple_tag
+@cache
 def icon(name: str, size: int = 16) -> str:
     return lucide(name, size=size, aria_hidden="true", **{"class": "icon"})
 
