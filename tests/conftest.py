@@ -46,5 +46,5 @@ def pytest_collection_modifyitems(items):
         uses = set(item.fixturenames)
         if uses & {"db", "transactional_db"} or item.get_closest_marker("django_db"):
             item.add_marker("database")
-        if uses & {"chromium", "up", "postgres_server"}:
+        if uses & {"chromium", "process_env", "postgres_server", "visit"}:
             item.add_marker("slow")

@@ -1,9 +1,13 @@
 """The product's settings, in a scratch home and cut off from any real queue or mail server."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
+
+# A test run keeps so many objects that the default would spend seconds on looking them over.
+gc.set_threshold(50_000)
 
 for name in [name for name in os.environ if name.startswith(("RECON_", "AWS_", "EMAIL_")) or name == "REDIS_URL"]:
     del os.environ[name]

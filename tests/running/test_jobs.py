@@ -78,7 +78,6 @@ def test_a_job_from_another_release_is_left_alone(db):
     assert not JobStatus.objects.exists()
 
 
-@pytest.mark.slow
 def test_work_flows_past_a_hanging_server_an_emptied_redis_and_killed_workers(start_workers, redis_server, home):
     pool, scheduler = start_workers(**TOY, TOY_SERVERS="hanging good")
     assert flows(home, "first")

@@ -50,7 +50,8 @@ def found():
     return sorted(rows.values_list("account__number", "source", "day", "code"))
 
 
-@pytest.mark.parametrize(("seed", "shuffled"), [(1, False), pytest.param(2, True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("seed", "shuffled"), [(1, False), (2, True)])
+@pytest.mark.slow
 def test_each_planted_fault_is_found_and_nothing_else_is(db, capfd, seed, shuffled):
     world = a_world(seed=seed)
     world.plant_each()
