@@ -27,7 +27,6 @@ def files(servers):
 @pytest.mark.parametrize(
     ("step", "carried_out"), [("list", False), ("open", True), ("write", True), ("rename", False), ("rename", True)]
 )
-@pytest.mark.slow
 def test_killing_the_worker_at_each_step_never_makes_two_files(process_env, bank, autoclients, step, carried_out):
     bank.now = timezone.now()
     ask(bank, credited(bank))

@@ -4,6 +4,7 @@ A transaction inherits the case, original message and reason from the levels abo
 that lists no transaction gives one record for the level that it does name.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -45,7 +46,7 @@ _LEVELS = ("Undrlyg", "OrgnlPmtInfAndCxl", "TxInf", "CxlDtls", "OrgnlPmtInfAndSt
 _ORIGINAL_GROUPS = ("OrgnlGrpInfAndCxl", "OrgnlGrpInfAndSts")
 
 
-class _InvestigationReader(Reader):
+class _InvestigationReader(Reader, ABC):
     def close(self, spans: Mapping[Element, Span]) -> Iterable[Record]:
         whole = spans[self.body.getparent()]  # type: ignore[index]
         text, reference = self.values.text, self.values.reference
@@ -79,8 +80,8 @@ class _InvestigationReader(Reader):
         for child in below:
             yield from self._innermost(child, fields)
 
-    def _record(self, fields: Fields, **common: Any) -> Record:
-        raise NotImplementedError
+    @abstractmethod
+    def _record(self, fields: Fields, **common: Any) -> Record: ...
 
 
 class RecallReader(_InvestigationReader):

@@ -56,6 +56,7 @@ class Reader:
         """Called once all that precedes the group's first item is there."""
 
     def read_item(self, fields: Fields, offset: int, length: int) -> Record:
+        """A reader that names an `item` overrides this. It is never called on any other."""
         raise NotImplementedError
 
     def close_group(self, group: Element, offset: int, length: int) -> Iterable[Record]:
