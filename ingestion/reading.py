@@ -165,7 +165,7 @@ def _columns(record: records.Entry | records.Payment, names: tuple[str, ...]) ->
 
 
 def _entry_columns(record: records.Entry) -> Columns:
-    extras = {name for name in _ENTRY_EXTRAS & record.model_fields_set if getattr(record, name)}
+    extras = set(filter(vars(record).get, _ENTRY_EXTRAS))
     extra = record.model_dump(mode="json", include=extras, exclude_defaults=True) if extras else None
     return _columns(record, _ENTRY_COLUMNS) | {"extra": extra}
 

@@ -51,7 +51,8 @@ def same_account(one: str, other: str) -> bool:
     if one == other:
         return bool(one)
     # Nearly always their last digits settle it.
-    if one[-3:] != other[-3:] and (one[-3:] + other[-3:]).isdigit():
+    end, other_end = one[-3:], other[-3:]
+    if end != other_end and (end + other_end).isdigit():
         return False
     return _is_spelt(_account_key(one), other) or _is_spelt(_account_key(other), one)
 

@@ -293,16 +293,26 @@ class Message(Located):
 
 
 _ENTRY_DEFAULTS = {name: field.default for name, field in Entry.model_fields.items()}
-_set = object.__setattr__
+_ENTRY_FIELDS = set(_ENTRY_DEFAULTS)
+# What pydantic keeps in each instance. Its own setters are twice as quick as `object.__setattr__`.
+_set_values, _set_given, _set_extra, _set_private = (
+    vars(BaseModel)[name].__set__
+    for name in ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
+)
+
+
+def entry_fields(**shared: Any) -> dict[str, Any]:
+    """These, and the defaults of all others. Filling in a copy is the quickest way to `make_entry`."""
+    return _ENTRY_DEFAULTS | shared
 
 
 def make_entry(fields: dict[str, Any]) -> Entry:
     """`Entry.model_construct`, but quick. The decoders have checked every value, and a test validates their entries."""
     entry = object.__new__(Entry)
-    _set(entry, "__dict__", _ENTRY_DEFAULTS | fields)
-    _set(entry, "__pydantic_fields_set__", set(fields))
-    _set(entry, "__pydantic_extra__", None)
-    _set(entry, "__pydantic_private__", None)
+    _set_values(entry, fields if len(fields) == len(_ENTRY_FIELDS) else entry_fields(**fields))
+    _set_given(entry, _ENTRY_FIELDS)
+    _set_extra(entry, None)
+    _set_private(entry, None)
     return entry
 
 

@@ -1,4 +1,4 @@
-"""Small messages are read in one go. Whatever their damage, that must give what the piecewise readers give."""
+"""Small messages and runs of entries are read in one go. Whatever their damage, the records must be the same."""
 
 import io
 import random
@@ -8,8 +8,9 @@ import pytest
 
 from banks.profile import Dialect, Profile, Tolerance
 from ingestion.formats.decoding import decode
-from ingestion.formats.iso20022 import frame, whole
+from ingestion.formats.iso20022 import frame, scanner, whole
 from ingestion.formats.iso20022.parser import Parser
+from ingestion.formats.iso20022.runs import Runs
 from ingestion.formats.mt import usual
 from ingestion.formats.options import Options
 from ingestion.formats.records import Entry
@@ -65,10 +66,41 @@ def notifications(chance):
     return [chance.choice((bytes, frame))(damaged(chance.choice(samples), chance)) for _ in range(300)]
 
 
+def long_statements(chance, count=250):
+    booked = [*BOOKINGS, debit("4.00", counterparty="Müller & Söhne", remittance="a=b > 'c'")] * 8
+    samples = [mx.camt053(Account(), booked, envelope=kind) for kind in ("bare", "datapdu")]
+    samples += [re.sub(rb"(</\w+>)(?=<)", rb"\1\r\n  ", sample) for sample in samples]
+    samples += [samples[0].replace(b"\n", b""), samples[3].replace(b"Body>", b'Body xml:space="preserve">', 1)]
+    samples.append(re.sub(rb"<(/?)(?=\w)", rb"<\1c:", samples[0]).replace(b"xmlns=", b"xmlns:c="))
+    # Only the entries' own namespace is ISO's, and one of them has none.
+    samples.append(re.sub(rb"(?s)<c:Ntry>.*?</c:Ntry>", lambda found: found[0].replace(b"c:", b""), samples[-1]))
+    changes = [
+        (b"<Ntry>", b'<Ntry xmlns="">'),
+        (b"<Sts>", b'<Sts xmlns="">'),
+        (b"<Sts>", b'<Sts xmlns:unused="urn:example">'),
+        (b"<Sts>", b'<Sts xsi:nil="false">'),
+        (b"<Ntry>", b"text<Ntry>"),
+        (b"<Ntry>", b"<AddtlStmtInf>Note</AddtlStmtInf><Ntry>"),
+        (b'Ccy="EUR">', b'Ccy="USD">'),
+        (b"0</Amt>", b"001</Amt>"),
+        (b"<Ustrd>", b"<Ustrd><![CDATA[<Ntry>]]>&#228;"),
+    ]
+    files = []
+    for _ in range(count):
+        content, (old, new) = chance.choice(samples), chance.choice(changes)
+        at = chance.randrange(len(content))
+        files.append(chance.choice((damaged(content, chance), content[:at] + content[at:].replace(old, new, 1))))
+    return files
+
+
 @pytest.mark.parametrize(
-    ("module", "name", "make"), [(usual, "read_usual_file", reports), (whole, "parse_whole", notifications)]
+    ("module", "name", "make"),
+    [(usual, "read_usual_file", reports), (whole, "parse_whole", notifications), (Runs, "parse", long_statements)],
 )
 def test_a_shortcut_changes_no_record(module, name, make, monkeypatch):
+    if module is Runs:
+        monkeypatch.setattr(scanner, "READ_BYTES", 7000)
+        monkeypatch.setattr(whole, "MOST_BYTES", 0)
     files, shortcut, taken = make(random.Random(1)), getattr(module, name), []
     options = [Options(), Options(lambda sender, account: LENIENT)]
 
@@ -80,7 +112,7 @@ def test_a_shortcut_changes_no_record(module, name, make, monkeypatch):
     monkeypatch.setattr(module, name, lambda *arguments: None)
     for content, one, other in zip(files, quick, read_all(), strict=True):
         assert one == other, content
-    assert len(files) / 10 < sum(map(bool, taken)) < len(taken)
+    assert len(files) / 10 < sum(result is not None for result in taken) < len(taken)
 
 
 def test_entries_that_were_made_without_validation_are_valid():

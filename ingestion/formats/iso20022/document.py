@@ -19,6 +19,8 @@ from ingestion.formats.iso20022.notes import AnswerReader, QueryReader, StatusRe
 from ingestion.formats.iso20022.parser import Landmark, Parser
 from ingestion.formats.iso20022.payments import InitiationReader, ReturnReader, TransferReader
 from ingestion.formats.iso20022.reader import Context, Reader
+from ingestion.formats.iso20022.runs import Runs, canonical_entries
+from ingestion.formats.iso20022.scanner import Piece
 from ingestion.formats.iso20022.statements import OWNER, NotificationReader, ReportReader, StatementReader
 from ingestion.formats.iso20022.tree import REPEAT, Element, Layout, canonical, inside, name_of, path_of, qualifier_of
 from ingestion.formats.iso20022.values import bic
@@ -99,6 +101,9 @@ class Document:
         self._group = None if self._group_tag else self._body
         self._read_items: list[Element] = []
         self._read_groups: list[Element] = []
+        # The entry at which the tree stops, while the tree is valid.
+        self._valid_to: Element | None = None
+        self._runs: Runs | None = None
 
     @property
     def content_hash(self) -> str:
@@ -114,12 +119,35 @@ class Document:
             return []
         if not self._started:
             self._start()
-        records = self._records(valid=self._validate())
+        valid = self._validate()
+        records = self._records(valid=valid)
+        self._runs = None
+        self._valid_to = last if valid and self._group_tag and self._is_item(last) else None
         if whole:
             records += self._close()
         self._waiting = []
         if not whole:
             self._prune()
+        self._parser.release()
+        return records
+
+    def read_run(self, piece: Piece) -> list[Record] | None:
+        """Takes a piece of plain entries without growing the tree. None where the parser must be fed it as usual."""
+        if self._waiting or self._valid_to is None or self._schema is None or not self._parser.is_run(piece):
+            return None
+        self._runs = self._runs or Runs(self.element, self._schema)
+        if (statement := self._runs.parse(piece)) is None:
+            return None
+        self._parser.skip(piece)
+        self._hash.update(canonical_entries(statement))
+        reader, records = self._reader, []
+        fields = [reader.layout.read(entry, "") for entry in statement]
+        try:
+            for found, (offset, length, _) in zip(fields, piece.spans, strict=True):
+                records.append(reader.read_item(found, offset, length))
+        except Undecodable as error:
+            self._parser.point_at(statement[len(records)], error).path = path_of(self._valid_to)
+            raise
         self._parser.release()
         return records
 

@@ -16,7 +16,7 @@ from ingestion.formats.iso20022.scanner import too_many_parts
 from ingestion.formats.iso20022.tree import REPEAT, Fields, Layout
 from ingestion.formats.iso20022.values import SOURCE_FORMAT, Values, boolean, count, direction, money
 from ingestion.formats.reasons import Reason, Undecodable
-from ingestion.formats.records import Detail, Direction, Entry, Money, Status, make_entry
+from ingestion.formats.records import Detail, Direction, Entry, Money, Status, entry_fields, make_entry
 
 _AMOUNTS = {
     "instructed": "AmtDtls/InstdAmt/Amt",
@@ -128,7 +128,7 @@ class Entries:
             entry["details"] = tuple(self._detail(each, booking) for each in parts)
         if booking.undated:
             entry["value_date"] = settled = values.date(part.get("settlement_date"))
-            entry["booking_date"] = None if settled else self._report_date(entry.get("status", "booked"))
+            entry["booking_date"] = None if settled else self._report_date(entry["status"])
         return make_entry(entry)
 
     def _describe(self, found: Fields, part: Fields, side: Direction, undoes: bool) -> None:
@@ -181,19 +181,17 @@ class Entries:
         booking_date, value_date = values.date(get("booking_date")), values.date(get("value_date"))
         if booking_date:
             self.last_day = max(booking_date, self.last_day or booking_date)
-        shared: dict[str, Any] = {
-            "source_format": SOURCE_FORMAT,
-            "format_version": self._version,
-            "account": self._account,
-            "direction": side,
-            "value_date": value_date,
-            "booking_date": booking_date,
-            "transaction_code": code,
-        }
-        if (status := self._status(get("status"))) != "booked":
-            shared["status"] = status
-        if reversal:
-            shared["reversal"] = True
+        shared = entry_fields(
+            source_format=SOURCE_FORMAT,
+            format_version=self._version,
+            account=self._account,
+            direction=side,
+            status=self._status(get("status")),
+            reversal=reversal,
+            value_date=value_date,
+            booking_date=booking_date,
+            transaction_code=code,
+        )
         if "T" in get("booking_date", ""):
             shared["booking_time"] = fields["booking_date"].strip()
         if len(self._bookings) >= _BOOKINGS:

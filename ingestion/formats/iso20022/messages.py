@@ -120,7 +120,11 @@ class Messages:
         try:
             for piece in pieces:
                 parser = parser or Parser(self._scanner.root)
-                yield from self._take(parser.feed(piece), parser)
+                if not self._took_run(piece):
+                    yield from self._take(parser.feed(piece), parser)
+                if self._document and piece.spans[-1][0] - self._draft.offset > _HELD_BYTES and not self._draft.error:
+                    yield from self._draft.records
+                    self._draft.records = []
             if parser:
                 parser.close()
             if self._frame_end is not None and self._scanner.next < self._frame_end:
@@ -138,13 +142,25 @@ class Messages:
                 self._draft.profile_id = self._options.profile_for(*first_named(head)).id
         yield from self._draft.close(self._stream, self._frame_end or self._scanner.end)
 
+    def _took_run(self, piece: Piece) -> bool:
+        draft = self._draft
+        if self._document is None or draft.error:
+            return False
+        try:
+            records = self._document.read_run(piece)
+        except Undecodable as error:
+            draft.error = error
+            return True
+        draft.records += records or ()
+        return records is not None
+
     def _take(self, landmarks: list[Landmark], parser: Parser) -> Iterator[Record]:
         last, (offset, length, _) = landmarks[-1]
         if self._document is None and last is not self._served and (element := _document_around(last)) is not None:
             yield from self._begin()
             self._open(element, parser)
         if self._document is not None:
-            yield from self._read(self._document, landmarks, parser)
+            self._read(self._document, landmarks, parser)
             return
         if last is self._served and len(landmarks) == 1 and last.getparent() is None:
             # The usual end: the DataPDU around the Document that was just read.
@@ -193,7 +209,7 @@ class Messages:
         draft.version, draft.envelope, draft.warnings = document.version, envelope, document.warnings
         draft.handled, draft.profile_id = document.handled, document.profile.id
 
-    def _read(self, document: Document, landmarks: list[Landmark], parser: Parser) -> Iterator[Record]:
+    def _read(self, document: Document, landmarks: list[Landmark], parser: Parser) -> None:
         draft = self._draft
         last, (offset, length, _) = landmarks[-1]
         if draft.error is None:
@@ -205,9 +221,6 @@ class Messages:
             draft.content_hash, draft.end, self._document = document.content_hash, offset + length, None
         if draft.error or draft.end is not None:
             _discard(last, parser)
-        elif offset - draft.offset > _HELD_BYTES:
-            yield from draft.records
-            draft.records = []
 
     def _read_pdu(self, pdu: Element, offset: int, length: int) -> None:
         draft, subject = self._draft, subject_of(pdu)

@@ -26,6 +26,8 @@ PARSING: dict[str, Any] = {
     # With False, lxml overlooks some fatal errors. No DOCTYPE gets as far as a parser.
     "resolve_entities": "internal",
 }
+# lxml lets one thread at a time use it.
+WHOLE_PARSER = etree.XMLParser(**PARSING)
 # Few elements lie as deep as the first steps go, so the rest are seldom taken.
 is_too_deep = etree.XPath(f"boolean({'/*' * 16}[.{'/*' * (limits.XML_DEPTH + 1 - 16)}])", regexp=False)
 _is_wide = etree.XPath("boolean(/descendant::*/*[1000])")
@@ -74,6 +76,17 @@ class Parser:
         if not all(plain for _, _, plain in piece.spans):
             self.check_depth(elements[-1])
         return list(zip(elements, piece.spans, strict=True))
+
+    def is_run(self, piece: Piece) -> bool:
+        """Whether it closes only plain entries, and neither it nor the tree is large enough to come near a limit."""
+        return not self._held_much and len(piece.xml) <= 2 * READ_BYTES and all(plain for _, _, plain in piece.spans)
+
+    def skip(self, piece: Piece) -> None:
+        """For a piece that was parsed elsewhere. A comment stands in, so later faults keep their line and column."""
+        self._pieces.append(piece)
+        _, line_end, last_line = piece.xml.rpartition(b"\n")
+        blanks = len(last_line.decode()) - len("-->" if line_end else "<!---->")
+        self._parser.feed(b"<!--%b%b-->" % (b"\n" * piece.xml.count(b"\n"), b" " * blanks))
 
     def check_depth(self, element: Element) -> None:
         if is_too_deep(element):

@@ -23,7 +23,7 @@ LANDMARKS = (*_MESSAGES, b"Ntry", b"Stmt", b"Rpt", b"Ntfctn", b"PmtInf", b"CdtTr
 Span: TypeAlias = tuple[int, int, bool]
 
 # Small enough that a piece's tree stays in the processor's cache.
-READ_BYTES = 48 * 1024
+READ_BYTES = 64 * 1024
 _NAME = rb"[^\s<>/:!?]+"
 _ATTRIBUTES = rb"""(?:\s[^<>"']*(?:(?:"[^"<]*"|'[^'<]*')[^<>"']*)*|/?)"""
 _AFTER_ROOT = re.compile(rb"\s*(?:(?:<!--.*?-->|<\?(?!xml\s).*?\?>)\s*){0,1000}", re.DOTALL)
@@ -169,16 +169,16 @@ class Scanner:
         end_tag, find = b"</" + start_tag[1:], buffer.find
         if self._plain_to <= start:
             self._plain_to = _first_of((b"<!", b"<?", b"Envlp"), buffer, start)
-        while (closing := find(end_tag, start, self._plain_to)) >= 0:
-            following = find(start_tag, start + 1)
-            if 0 <= following < closing:
+        # The next tag of that name must be the entry's own end.
+        while (name := find(b"Ntry>", start + len(start_tag), self._plain_to)) >= 0:
+            if not buffer.endswith(end_tag, start, name + len("Ntry>")):
                 break
-            end = closing + len(end_tag)
+            end = name + len("Ntry>")
             offset = self._offset_of(start)
             spans.append((offset, self._offset_of(end) - offset, True))
-            if following < 0 or find(b"<", end) != following:
+            start = find(b"<", end)
+            if start < 0 or not buffer.startswith(start_tag, start):
                 break
-            start = following
         return end
 
     def _passes(self, found: re.Match[bytes]) -> bool:

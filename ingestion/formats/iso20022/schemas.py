@@ -8,7 +8,7 @@ import re
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from lxml import etree
@@ -39,11 +39,26 @@ class Violation:
 
 class Schema:
     def __init__(self, path: Path) -> None:
-        definition = etree.fromstring(path.read_bytes(), base_url=str(path))
+        self._text = path.read_bytes()
+        definition = etree.fromstring(self._text, base_url=str(path))
         self.namespace = definition.get("targetNamespace", "")
         self._validator = etree.XMLSchema(definition)
         # The validator has one error log for all threads.
         self._lock = threading.Lock()
+
+    def accepts_without_namespace(self, element: Element) -> bool:
+        """Whether XML with no namespace would be valid if all its tags were in ours. False where we cannot tell."""
+        with self._lock:
+            return self._without_namespace is not None and bool(self._without_namespace.validate(element))
+
+    @cached_property
+    def _without_namespace(self) -> etree.XMLSchema | None:
+        """Only for a schema that is built like ISO's: one file, which declares its namespace twice and no more."""
+        namespace = self.namespace.encode()
+        text, found = re.subn(rb'\s(?:xmlns|targetNamespace)="%b"' % re.escape(namespace), b"", self._text)
+        if found != 2 or any(sign in text for sign in (namespace, b"schemaLocation", b"##local")):
+            return None
+        return etree.XMLSchema(etree.fromstring(text))
 
     def violations(self, element: Element, *, wide: bool = False) -> list[Violation]:
         """With `wide` they are the same, and found sooner where some element has thousands of children."""

@@ -78,7 +78,10 @@ def _branches(layout: Layout, qualifier: str) -> _Branches:
 
 def _collect(element: Any, branches: _Branches, found: Fields) -> None:
     # Going from sibling to sibling is quicker than iterating over the children.
-    child = element[0] if len(element) else None
+    try:
+        child = element[0]
+    except IndexError:
+        return
     while child is not None:
         branch = branches.get(child.tag)
         if type(branch) is dict:

@@ -6,13 +6,11 @@ ordinary, faults included, and the scanner then reads that from the start.
 
 from lxml import etree
 
-from ingestion.formats.iso20022.parser import LANDMARK_TAGS, PARSING, is_too_deep
+from ingestion.formats.iso20022.parser import LANDMARK_TAGS, WHOLE_PARSER, is_too_deep
 from ingestion.formats.iso20022.scanner import LANDMARK, READ_BYTES, Piece, Span
 from ingestion.formats.iso20022.tree import Element, name_of
 
 MOST_BYTES = READ_BYTES
-# lxml lets one thread at a time use it.
-_PARSER = etree.XMLParser(**PARSING)
 
 
 def parse_whole(xml: bytes, offset: int) -> list[Piece] | None:
@@ -21,7 +19,7 @@ def parse_whole(xml: bytes, offset: int) -> list[Piece] | None:
     if len(xml) > MOST_BYTES or (b"!" in xml and b"<!" in xml) or xml.find(b"<?", 1, xml.rfind(b"?") + 1) >= 0:
         return None
     try:
-        root = etree.fromstring(xml, _PARSER)
+        root = etree.fromstring(xml, WHOLE_PARSER)
     except etree.XMLSyntaxError:
         return None
     elements = list(root.iter(LANDMARK_TAGS))

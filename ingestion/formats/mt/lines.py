@@ -19,7 +19,7 @@ from ingestion.formats.mt.narrative import money, read_narrative
 from ingestion.formats.mt.reading import AMOUNT, SOURCE_FORMAT, Reading, full_year, refusal
 from ingestion.formats.mt.subfields import Narrative, unwrap
 from ingestion.formats.reasons import Reason, Undecodable
-from ingestion.formats.records import Entry, make_entry
+from ingestion.formats.records import Entry, entry_fields, make_entry
 
 # The two-letter marks come first: in CR and DR, the R is the third letter of EUR.
 _LINE = re.compile(
@@ -62,6 +62,9 @@ class LineReader:
         self._span = span
         self._reading, self._account, self._currency = reading, account, currency
         self._digits = MINOR_DIGITS[currency]
+        self._shared = entry_fields(
+            source_format=SOURCE_FORMAT, format_version=reading.version, account=account, currency=currency
+        )
         # By mark: C, D, RC, RD, EC or ED.
         self._counts: dict[str, int] = defaultdict(int)
         self._sums: dict[str, Decimal] = defaultdict(Decimal)
@@ -92,19 +95,11 @@ class LineReader:
         self._sums[mark] += amount
 
         credit = mark in _CREDIT_MARKS
-        values: dict[str, Any] = {
-            "source_format": SOURCE_FORMAT,
-            "format_version": self._reading.version,
-            "offset": field[2],
-            "length": end - field[2],
-            "account": self._account,
-            "amount": amount,
-            "currency": self._currency,
-            "direction": "credit" if credit else "debit",
-            "value_date": value_date,
-            "booking_date": booking_date,
-            "transaction_code": code.rstrip(),
-        }
+        values = self._shared.copy()
+        values["offset"], values["length"] = field[2], end - field[2]
+        values["amount"], values["direction"] = amount, "credit" if credit else "debit"
+        values["value_date"], values["booking_date"] = value_date, booking_date
+        values["transaction_code"] = code.rstrip()
         if len(mark) == 2:
             values.update({"reversal": True} if mark[0] == "R" else {"status": "pending"})
         profile, undoes = self._reading.profile, mark[0] == "R" or code == _RETURNED_ITEM
@@ -237,7 +232,7 @@ def _add_reference(values: dict[str, Any], written: str, their_account: str | No
     if written != their_account and written != values["reference"] and (reference := real_reference(written)):
         if not values["reference"]:
             values["reference"] = reference
-        elif reference not in (others := values.get("other_references", ())):
+        elif reference not in (others := values["other_references"]):
             values["other_references"] = (*others, reference)
 
 
