@@ -64,11 +64,17 @@ def _statement_after_its_reports(size: int) -> float:
 
 def _twins(size: int, per_report: int = ENTRIES_PER_REPORT) -> float:
     bank = _Bank()
-    payments = [replace(one, amount=_EQUAL, reference="") for one in _payments(size)]
+    payments = _equal_payments(size)
     seconds = sum(
         bank.reports(write, payments, per_report) for write in (mt.mt942, partial(mx.camt054, envelope="datapdu"))
     )
     return bank.expect(seconds, sent=size)
+
+
+def _one_more_equal_amount(size: int) -> float:
+    bank = _Bank()
+    bank.reports(mt.mt942, _equal_payments(size))
+    return bank.expect(min(bank.sends(mt.mt942, _equal_payments(1)) for _ in range(3)), sent=size + 3)
 
 
 def _second_cumulative_report(size: int) -> float:
@@ -125,6 +131,7 @@ SHAPES = [
     Shape("A day's MT940 of {} entries after its MT942s", _statement_after_its_reports, 2000),
     Shape("{} equal amounts with no owner's reference, in MT and MX", lambda size: _twins(size, size), 2000),
     Shape("The same {}, in reports of 500 that come one by one", _twins, 2000),
+    Shape("One more of that amount after {}", _one_more_equal_amount, 2000, at_most=2),
     Shape("A second cumulative report of {} equal amounts", _second_cumulative_report, 500),
     Shape("One more cumulative report after {} that day", _cumulative_report_after, 3, at_most=2),
     Shape("One more file after a switch, ten days of {} unmatched", _file_after_a_switch, 50, at_most=2),
@@ -137,6 +144,10 @@ SHAPES = [
 def _payments(number: int, *, on: date = DAY) -> list[Booking]:
     numbers = (next(_NUMBERS) for _ in range(number))
     return [credit(f"{n}.{n % 97:02}", ref=f"INV{n}", bank_ref=f"B{n}", on=on) for n in numbers]
+
+
+def _equal_payments(number: int) -> list[Booking]:
+    return [replace(one, amount=_EQUAL, reference="") for one in _payments(number)]
 
 
 class _Bank:

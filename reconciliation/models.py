@@ -17,6 +17,11 @@ from reconciliation.rules.habits import PAIRING, Habit
 from reconciliation.rules.words import RULE_LABELS, WHY_LABELS, WHYS_OF, Decision
 
 CATEGORY_CHOICES = [(category, category) for category in CATEGORIES]
+# Ends the clues of a movement that is in the clue index: see `store.crowds`.
+INDEXED_MARK = " indexed"
+# With `endswith`, which takes a parameter, SQLite would not use the indexes that have this condition.
+_ENDS_IN_MARK = f"(SUBSTR(%(expressions)s, LENGTH(%(expressions)s) - {len(INDEXED_MARK) - 1}) = '{INDEXED_MARK}')"
+CLUES_INDEXED = Q(Func(F("clues"), template=_ENDS_IN_MARK, output_field=models.BooleanField()))
 
 
 class CategoryRule(models.Model):
@@ -237,6 +242,14 @@ class Movement(models.Model):
         indexes = [
             models.Index(fields=["amount", "value_date"], name="movements_by_value_date"),
             models.Index(fields=["amount", "day"], name="movements_by_amount"),
+            models.Index(
+                fields=["amount", "account", "day"], condition=~CLUES_INDEXED, name="movements_to_read_by_day"
+            ),
+            models.Index(
+                fields=["amount", "account", "value_date"],
+                condition=~CLUES_INDEXED & ~Q(value_date=F("day")),
+                name="movements_to_read_by_value",
+            ),
             models.Index(fields=["account", "day"], name="movements_by_account"),
             models.Index(fields=["day"], name="movements_by_day"),
             models.Index(fields=["why", "account"], name="movements_unsent"),
@@ -271,6 +284,19 @@ class Movement(models.Model):
     def sources(self) -> list[Source]:
         """Those that have reported it as booked."""
         return [s for s in Source if getattr(self, f"{s}_intraday_at") or getattr(self, f"{s}_statement_at")]
+
+
+class IndexedClue(models.Model):
+    """One clue of a movement in a crowd of equal amounts, under one of its dates. See `store.crowds`."""
+
+    movement = models.ForeignKey(Movement, models.CASCADE, related_name="+", db_constraint=False)
+    # Two numbers in each, so that any database reads the index in order: account and clue; date and `listed_by`.
+    clue = models.BigIntegerField()
+    shelf = models.BigIntegerField()
+    sequence = models.BigIntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["clue", "shelf", "-sequence"], name="clues_newest_first")]
 
 
 class FormerMovement(models.Model):

@@ -4,6 +4,7 @@ Two entries can pair, or one repeat the other, only if one seeks a clue that the
 by chance only loads a movement that the rules then pass over. Stored clues outlive a release: never change their form.
 """
 
+import re
 from collections.abc import Callable, Collection, Iterable
 from zlib import crc32
 
@@ -13,6 +14,7 @@ from reconciliation.rules.values import Entry
 # Raise it when movements offer a new kind of clue. One stored with another version is always loaded.
 VERSION = 2
 _MARK = f"v{VERSION}"
+_CLUE = re.compile(r" ([0-9a-f]+)")
 
 
 def offered(entries: Collection[Entry]) -> set[str]:
@@ -35,6 +37,11 @@ def stored(entries: Collection[Entry]) -> str:
 def are_current(text: str, version: int) -> bool:
     """Release 1.0 may write its own clues over ours, and leaves the version as it was. So the text has it too."""
     return version == VERSION and text.startswith(f"{_MARK} ")
+
+
+def in_stored(text: str, version: int) -> list[str]:
+    """The clues themselves, or none where they are not current."""
+    return _CLUE.findall(text) if are_current(text, version) else []
 
 
 def seek_all(entries: Iterable[Entry]) -> bool:

@@ -50,6 +50,8 @@ class Books:
         self.terms = terms or terms_by_account(self.accounts.values())
         self.snapshot = snapshot = Snapshot(repeats_from=repeats_from)
         self.outsiders = footprints.Outsiders()
+        # The account and amount of each movement whose clues had to be read, as it is not in the clue index.
+        self.outside_index: dict[str, tuple[int, int]] = {}
         self._ours = Movement.objects.filter(account__in=self.accounts)
         self._by_hand = by_hand
         # Every entry that this work could come to send.
@@ -83,7 +85,8 @@ class Books:
     def _load_relatives(self, entries: list[values.Entry], leave_out: Q) -> None:
         """Those that could pair with these entries or be repeated by them, and so on from the ones found."""
         if entries:
-            relatives = related.Relatives(self._ours.exclude(leave_out), entries)
+            relatives = related.Relatives(self._ours, entries, leave_out)
+            self.outside_index |= relatives.outside_index
             while entries:
                 entries = _entries(self.snapshot.load_ids(relatives.of(entries)))
 

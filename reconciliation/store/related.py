@@ -4,15 +4,15 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
-from itertools import islice
+from itertools import islice, product
 from typing import NamedTuple
 
-from django.db.models import Q, QuerySet
-from more_itertools import chunked
+from django.db.models import F, Q, QuerySet
+from more_itertools import chunked, map_reduce
 
 from banks.channels import STATEMENT_CHANNELS
 from ingestion.models import Statement
-from reconciliation.models import Link, Movement, account_key
+from reconciliation.models import CLUES_INDEXED, INDEXED_MARK, Link, Movement, account_key
 from reconciliation.rules import clues, values
 from reconciliation.rules.doubt import replaces
 from reconciliation.rules.evidence import MT_REFERENCE_LENGTH, stem
@@ -21,6 +21,7 @@ from reconciliation.rules.hold import ENOUGH_SHARERS, SET_ASIDE
 from reconciliation.rules.pairing import ENOUGH_CANDIDATES
 from reconciliation.rules.readings import amounts_sought
 from reconciliation.rules.words import Decision
+from reconciliation.store import crowds
 from reconciliation.store.footprints import channels_in, masks_where
 from reconciliation.store.load import IDS_PER_QUERY, statement_values
 
@@ -28,19 +29,19 @@ from reconciliation.store.load import IDS_PER_QUERY, statement_values
 MARGIN = 14
 
 
-def near(column: str, days: Collection[date], margin: int = MARGIN) -> Q:
-    """One range for each cluster of days, so that a back-valued entry does not load the months between."""
-    ranges: list[list[date]] = []
+def _spans(days: Collection[date], margin: int = MARGIN) -> list[tuple[date, date]]:
+    """One for each cluster of days, so that a back-valued entry does not load the months between."""
+    spans: list[tuple[date, date]] = []
     reach = timedelta(days=margin)
     for day in sorted(days):
         day = min(max(day, date.min + reach), date.max - reach)
-        if ranges and day - reach <= ranges[-1][1]:
-            ranges[-1][1] = day + reach
-        else:
-            ranges.append([day - reach, day + reach])
-    if len(ranges) > 20:
-        ranges = [[ranges[0][0], ranges[-1][1]]]
-    return Q(*((f"{column}__range", span) for span in ranges), _connector=Q.OR)
+        first = spans.pop()[0] if spans and day - reach <= spans[-1][1] else day - reach
+        spans.append((first, day + reach))
+    return spans if len(spans) <= 20 else [(spans[0][0], spans[-1][1])]
+
+
+def near(column: str, days: Collection[date], margin: int = MARGIN) -> Q:
+    return Q(*((f"{column}__range", span) for span in _spans(days, margin)), _connector=Q.OR)
 
 
 def dated_near(rows: QuerySet[Movement], days: Collection[date], margin: int = MARGIN) -> list[QuerySet[Movement]]:
@@ -53,47 +54,92 @@ def days_of(entries: Iterable[values.Entry]) -> set[date]:
     return {day for entry in entries for day in (entry.valued, entry.day)}
 
 
+class _Equal(NamedTuple):
+    sequence: int
+    id: str
+    account: int
+    amount: int
+    listed_by: int
+    # One with none that are current is always loaded.
+    clues: list[str]
+    indexed: bool
+
+
+def _equals(querysets: Iterable[QuerySet[Movement]]) -> dict[str, _Equal]:
+    return {
+        key: _Equal(sequence, key, account, amount, mask, clues.in_stored(text, version), text.endswith(INDEXED_MARK))
+        for rows in querysets
+        for sequence, key, account, amount, mask, text, version in rows.values_list(
+            *_Equal._fields[:-1], "clues_version"
+        )
+    }
+
+
 class Relatives:
     """Equal amounts that could pair with some entries, or be repeated by them."""
 
-    def __init__(self, rows: QuerySet[Movement], entries: Sequence[values.Entry]) -> None:
-        equal = rows.filter(amount__in={entry.amount for entry in entries})
-        columns = ("sequence", "pk", "listed_by", "clues_version", "clues")
-        found = (row for dated in dated_near(equal, days_of(entries)) for row in dated.values_list(*columns))
-        # The newest first, each with its clues. One with none that are current is always loaded.
-        self._left = [
-            (key, mask, tuple(offered.split()) if clues.are_current(offered, version) else ())
-            for _, key, mask, version, offered in sorted(found, reverse=True)
-        ]
-        self._sought: set[str] = set()
+    def __init__(self, rows: QuerySet[Movement], entries: Sequence[values.Entry], leave_out: Q) -> None:
+        self._days, self._leave_out = days_of(entries), leave_out
+        self._equal = rows.filter(amount__in={entry.amount for entry in entries}).exclude(leave_out)
+        booked, valued = dated_near(self._equal.filter(~CLUES_INDEXED), self._days)
+        # The further condition changes nothing, but lets the database use a small index.
+        self._left = _equals([booked, valued.filter(~Q(value_date=F("day")))])
+        self.outside_index = {key: (row.account, row.amount) for key, row in self._left.items() if row.clues}
+        self._indexed_accounts = crowds.accounts_with_crowds({entry.statement.account_id for entry in entries})
+        self._found: set[str] = set()
+        self._sought: dict[int, set[str]] = defaultdict(set)
 
     def of(self, entries: Sequence[values.Entry]) -> list[str]:
         """Each is named once. Of a crowd under one clue: one for each new entry that seeks it, and some to spare.
 
         A later call is for the entries of those that were found, and takes only the spare ones from a crowd.
         """
-        if not self._left:
+        if not self._left and not self._indexed_accounts:
             return []
-        seekers = Counter(clue for entry in entries for clue in clues.sought([entry]) if clue not in self._sought)
-        wanted = {clue: ENOUGH_CANDIDATES + (0 if self._sought else count) for clue, count in seekers.items()}
-        self._sought.update(wanted)
-        everything = clues.seek_all(entries)
-        # By the channels that list a movement: how many more each clue needs.
-        needs: dict[int, dict[str, int]] = defaultdict(wanted.copy)
-        found, left = [], []
-        for row in self._left:
-            key, mask, offered = row
-            need = needs[mask]
-            if offered and not everything and need.keys().isdisjoint(offered):
-                left.append(row)
+        wanted, everything = self._wanted(entries), clues.seek_all(entries)
+        self._add_from_index(wanted, everything)
+        # By account, and by the channels that list a movement: how many more each clue needs.
+        needs: dict[tuple[int, int], dict[str, int]] = {}
+        found = []
+        for row in sorted(self._left.values(), reverse=True):
+            if (kind := (row.account, row.listed_by)) not in needs:
+                needs[kind] = wanted[row.account].copy()
+            need = needs[kind]
+            if row.clues and not everything and need.keys().isdisjoint(row.clues):
                 continue
-            found.append(key)
-            for clue in need.keys() & offered:
+            found.append(row.id)
+            del self._left[row.id]
+            for clue in need.keys() & row.clues:
                 need[clue] -= 1
                 if not need[clue]:
                     del need[clue]
-        self._left = left
+        self._found.update(found)
         return found
+
+    def _wanted(self, entries: Sequence[values.Entry]) -> dict[int, dict[str, int]]:
+        """By account: how many movements to take for each clue that has not been sought before."""
+        wanted: dict[int, dict[str, int]] = defaultdict(dict)
+        for account, own in map_reduce(entries, lambda entry: entry.statement.account_id or 0).items():
+            sought = self._sought[account]
+            seekers = Counter(clue for entry in own for clue in clues.sought([entry]) if clue not in sought)
+            wanted[account] = {clue: ENOUGH_CANDIDATES + (0 if sought else count) for clue, count in seekers.items()}
+            sought.update(seekers)
+        return wanted
+
+    def _add_from_index(self, wanted: Mapping[int, Mapping[str, int]], everything: bool) -> None:
+        if everything and self._indexed_accounts:
+            equals = _equals(dated_near(self._equal, self._days))
+            self._left |= {key: row for key, row in equals.items() if key not in self._found}
+            return
+        for account, days in product(self._indexed_accounts, _spans(self._days)):
+            crowds.offer(account, wanted[account], days, self._take)
+
+    def _take(self, ids: list[str]) -> int:
+        """Counts those that the index names rightly, and that are still to be found."""
+        new = (key for key in ids if key not in self._left and key not in self._found)
+        by_id = (Movement.objects.filter(pk__in=some).exclude(self._leave_out) for some in chunked(new, IDS_PER_QUERY))
+        self._left |= {key: row for key, row in _equals(by_id).items() if row.indexed}
+        return sum(key in self._left and self._left[key].indexed for key in ids)
 
 
 def on_replaced_statements(statements: Iterable[values.Origin]) -> list[str]:

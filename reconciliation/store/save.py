@@ -26,7 +26,7 @@ from reconciliation.rules.categories import AnyRule, category_columns
 from reconciliation.rules.evidence import firm_entries
 from reconciliation.rules.ledger import WAITING_ON_OTHERS, Ledger
 from reconciliation.rules.pairing import rule_of
-from reconciliation.store import footprints
+from reconciliation.store import crowds, footprints
 from reconciliation.store.books import Books
 from reconciliation.store.load import IDS_PER_QUERY, LINK_COLUMNS, Row, category_rules
 
@@ -77,6 +77,7 @@ def _store(books: Books, now: datetime, sent_by: dict[str, str], journalled: dic
             inherited = _inherited_category(movement, old, corrections)
             row = _row(movement, books.accounts[key], ledger, (old or {}) | inherited, rules) | inherited
             index = _index_columns(movement, ledger)
+            index |= crowds.keep_mark(row | index, old)
             if old is None or _differs(row, old) or movement.corrected != bool(old["fix"]):
                 rows[movement.id] = row | index | {"version": old["version"] + 1 if old else 1}
                 news += filter(None, (row, old))
@@ -96,6 +97,7 @@ def _store(books: Books, now: datetime, sent_by: dict[str, str], journalled: dic
     for footprint, indexed in books.outsiders.newly_indexed.items():
         for ids in chunked(indexed, IDS_PER_QUERY):
             Movement.objects.filter(pk__in=ids).update(**footprints.columns(footprint))
+    crowds.index(books.outside_index, written=rows.values())
     _publish(books, rows, now, sent_by, journalled)
     _audit_disproved_pairs(books, now)
 
