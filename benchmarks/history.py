@@ -12,8 +12,8 @@ from django.db import connection, models
 _COPIED = """
 ingestion.File ingestion.Message ingestion.Statement ingestion.Entry outbox.OutboxMessage
 reconciliation.Movement reconciliation.Link reconciliation.Publication rollout.AccountDay rollout.BankDay
-treasury.Proof treasury.ProofPage treasury.Flow treasury.DayTotals treasury.SentEntry treasury.TieOut
-postings.Batch postings.Posting
+rollout.CategoryDay treasury.Proof treasury.ProofPage treasury.Flow treasury.DayTotals
+treasury.SentEntry treasury.TieOut postings.Batch postings.Posting
 """
 # Columns that are unique, or name another row without being a foreign key.
 _IDS = {"key", "sha256", "content_hash", "report", "sequence", "message_id", "posting_id", "named_id", "entry_id"}

@@ -2,12 +2,16 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, timedelta
 
-from django.db.models import Count, Q
+from django.db.models import Q
 
+from banks.models import Bank
+from reconciliation.marks import Reader
 from reconciliation.models import Movement
 from reconciliation.operations.decisions import can_be_sent, risk_of_sending
+from reconciliation.rollout.counting import count_categories
+from reconciliation.rollout.models import CategoryDay
 from reconciliation.rules.categories import category_columns
 from reconciliation.store.load import Snapshot, category_rules
 
@@ -46,14 +50,22 @@ class Agreement:
     disagreements: Counter[tuple[str, str]] = field(default_factory=Counter)
 
 
-def agreement(first: date, last: date, where: Q | None = None) -> Agreement:
-    """Over the movements to which the legacy service gave a category."""
-    rows = Movement.objects.filter(where or Q(), ~Q(legacy_category=""), day__range=(first, last))
+def agreement(first: date, last: date, where: Q | None = None, *, bank: Bank | None = None) -> Agreement:
+    """Over the movements to which the legacy service gave a category.
+
+    Days that the follow-up job has counted are not counted again, unless `where` picks some of their movements.
+    """
+    behind = Reader.ROLLOUT.marks.filter(day__range=(first, last), channel="").values("day")
+    stored = [] if where else list(CategoryDay.objects.filter(day__range=(first, last)).exclude(day__in=behind))
+    rest = {first + timedelta(days=n) for n in range((last - first).days + 1)} - {row.day for row in stored}
     found = Agreement()
-    for day, legacy, ours, count in rows.values_list("day", "legacy_category", "own_category").annotate(Count("day")):
-        for tally in (found.total, found.by_day[day]):
-            tally.compared += count
-            tally.agreed += count * (legacy == ours)
-        if legacy != ours:
-            found.disagreements[legacy, ours] += count
+    for row in (*stored, *count_categories(Movement.objects.filter(where or Q(), day__in=rest))):
+        if bank and row.bank_id != bank.pk:
+            continue
+        agreed = row.legacy_category == row.own_category
+        for tally in (found.total, found.by_day[row.day]):
+            tally.compared += row.movements
+            tally.agreed += row.movements * agreed
+        if not agreed:
+            found.disagreements[row.legacy_category, row.own_category] += row.movements
     return found

@@ -12,7 +12,7 @@ from banks.models import Account
 from ingestion.ids import content_id
 from reconciliation.marks import BLOCK
 from reconciliation.models import Link, Movement
-from reconciliation.rollout.models import AccountDay, DayBlock
+from reconciliation.rollout.models import AccountDay, CategoryDay, DayBlock
 from reconciliation.rollout.parity import Parity, closing, in_scope, missing, reported
 from reconciliation.rollout.words import BREAKS, OPTIONAL_FIELDS, Scope, Status
 from reconciliation.rules.words import Why
@@ -57,6 +57,12 @@ def count_filled_fields(movements: QuerySet[Movement], tallies: Tallies) -> None
             tally.add_sum(f"entries {source}", row["entries"])
             for field in OPTIONAL_FIELDS:
                 tally.add_sum(f"filled {source} {field}", row[field])
+
+
+def count_categories(movements: QuerySet[Movement]) -> list[CategoryDay]:
+    labelled = movements.filter(~Q(legacy_category=""))
+    groups = labelled.values("day", "legacy_category", "own_category", bank_id=F("account__bank"))
+    return [CategoryDay(**group) for group in groups.annotate(movements=Count("day")).order_by()]
 
 
 def whole_days(blocks: Iterable[DayBlock]) -> list[AccountDay]:

@@ -123,6 +123,16 @@ class BankDay(Tally):
         constraints = [models.UniqueConstraint(fields=["day", "bank", "scope"], name="one_tally_per_bank")]
 
 
+class CategoryDay(models.Model):
+    """How many of a bank's movements of one day have this legacy category and this one of ours."""
+
+    bank = models.ForeignKey(Bank, models.CASCADE, related_name="+", db_index=False)
+    day = models.DateField(db_index=True)
+    legacy_category = models.CharField(max_length=100)
+    own_category = models.CharField(max_length=100)
+    movements = models.PositiveIntegerField()
+
+
 class Standing(models.Model):
     """An account's readiness as last judged, for pages. The switch judges afresh."""
 

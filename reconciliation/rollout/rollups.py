@@ -15,7 +15,7 @@ from reconciliation.marks import BLOCK, Reader
 from reconciliation.models import Movement
 from reconciliation.rollout import counting, standings
 from reconciliation.rollout.first_reports import note_first_reports
-from reconciliation.rollout.models import AccountDay, BankDay, DayBlock, Standing, Tally
+from reconciliation.rollout.models import AccountDay, BankDay, CategoryDay, DayBlock, Standing, Tally
 from reconciliation.rollout.parity import days_moved, on_days
 from reconciliation.rollout.slices import Place, Slice, with_partners
 
@@ -86,6 +86,9 @@ def _count_again(places: list[Place], accounts: dict[int, Account], now: datetim
         AccountDay.objects.bulk_create(days)
         _add_up_banks({accounts[key].bank_id for key, _ in one.days}, {day for _, day in one.days})
         marks.mark_blocks(one.places, readers=[Reader.BREAKS])
+    marked = {day for _, day, _ in places}
+    CategoryDay.objects.filter(day__in=marked).delete()
+    CategoryDay.objects.bulk_create(counting.count_categories(Movement.objects.filter(day__in=marked)))
 
 
 def _keep_blocks(one: Slice, counted: list[DayBlock]) -> list[DayBlock]:

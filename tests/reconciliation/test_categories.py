@@ -4,9 +4,11 @@ from datetime import timedelta
 import pytest
 
 from access.actors import SYSTEM
+from banks.models import Bank
 from reconciliation.categories.operations import correct_category
 from reconciliation.models import CategoryRule, Movement
 from reconciliation.operations import decisions
+from reconciliation.rollout.models import CategoryDay
 from reconweb.hooks import account_saved
 from sandbox.simulator.ledger import DAY, credit, debit
 
@@ -103,6 +105,16 @@ def test_a_legacy_entry_keeps_its_category_and_parity_shows_how_often_ours_agree
     page = visit("/parity/categories", day_before=DAY).words
     assert "Agreement 33.3%" in page and "Broker Funds Client Funds 1" in page
     assert visit("/movements", labelled="differs").context["listing"].total == 2
+
+    # A change that the follow-up job has not counted yet shows at once, for the bank and for the account too.
+    bank.sends(legacy_entry(bank, "D", "Client Funds"))
+    other = Bank.objects.create(bic="ELSEGB2LXXX", name="Other Demo Bank")
+    for _ in range(2):
+        for narrowed in ({}, {"bank": bank.row.pk}, {"account": bank.account.pk}):
+            assert "Agreement 50.0%" in visit("/parity/categories", day_before=DAY, **narrowed).words
+        assert "No legacy category" in visit("/parity/categories", day_before=DAY, bank=other.pk).words
+        bank.follow_up()
+    assert sum(CategoryDay.objects.values_list("movements", flat=True)) == 4
 
 
 def test_a_correction_leaves_what_was_sent_and_goes_with_what_was_not(bank, visit):

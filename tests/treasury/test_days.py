@@ -52,7 +52,15 @@ def test_a_missing_statement_sends_one_email_and_one_more_when_it_comes(bank, bo
     ]
     assert codes(bank) == [] and Case.objects.get(kind="finding").state == "resolved"
     [late] = ageing.late_files(Question(day=WEDNESDAY, now=bank.now))
-    assert (late.received, late.late, late.missing) == (2, 1, 0)
+    assert (late.received, late.late, late.missing) == (2, 1, 0) and late.worst > timedelta(hours=2)
+
+    # The same from the statements themselves, and where the previous release stored the days.
+    assert ageing.late_files(Question(day=WEDNESDAY, now=bank.now, bank=bank.row)) == [late]
+    assert DayTotals.objects.update(arrivals=None) == 2
+    assert ageing.late_files(Question(day=WEDNESDAY, now=bank.now)) == [late]
+    day_totals.keep(bank.now)
+    assert DayTotals.objects.filter(arrivals__isnull=False).count() == 2
+    assert ageing.late_files(Question(day=WEDNESDAY, now=bank.now, currency="USD")) == []
 
 
 def test_a_corrected_statement_supersedes_the_earlier_one_and_both_stay(bank, books, visit):

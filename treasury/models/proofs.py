@@ -119,11 +119,13 @@ class Flow(models.Model):
 
 
 class DayTotals(models.Model):
-    """The rows of the balances and flows reports for one day. See `reports.day_totals`."""
+    """The rows of the balances, flows and late files reports for one day. See `reports.day_totals`."""
 
     day = models.DateField(primary_key=True)
     balances = models.JSONField()
     flows = models.JSONField()
+    # Empty where an earlier release stored the day.
+    arrivals = models.JSONField(null=True)
 
 
 class FindingQuerySet(models.QuerySet["Finding"]):

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
 from django.db import models
-from django.db.models import Count, F, Max, Q, QuerySet, Value
+from django.db.models import Count, F, Q, QuerySet, Value
 from django.utils import timezone
+from more_itertools import map_reduce
 
 from banks.calendars import business_days
 from banks.models import Bank
 from exceptions.models import Case
 from reconciliation.rollout.parity import statement_deadline
-from treasury.models import Proof
 from treasury.proofs.values import Code
+from treasury.reports import day_totals
 from treasury.reports.question import Question
 from treasury.reports.statements import findings_between
 
@@ -50,9 +51,7 @@ class Lateness:
 
 def late_files(question: Question) -> list[Lateness]:
     banks, ours = Bank.objects.in_bulk(), question.on_accounts()
-    proofs = Proof.objects.filter(ours, day__range=(question.first, question.day))
-    sums = proofs.values_list("account__bank", "source").annotate(Count("pk"), Count("delay"), Max("delay"))
-    arrived = {(bank, source): rest for bank, source, *rest in sums}
+    arrived = map_reduce(day_totals.arrivals(question), lambda row: (row.bank, row.source))
 
     gaps = findings_between(question.first, question.day).filter(ours, code=Code.MISSING_STATEMENT)
     runs = gaps.standing(question.now).values_list("account__bank", "source", "day", "last_day").annotate(Count("pk"))
@@ -63,6 +62,8 @@ def late_files(question: Question) -> list[Lateness]:
 
     rows = []
     for key, source in {*arrived, *+missing}:
-        received, late, worst = arrived.get((key, source), (0, 0, None))
+        own = arrived.get((key, source), ())
+        received, late = sum(row.received for row in own), sum(row.late for row in own)
+        worst = timedelta(seconds=max(row.worst_seconds for row in own)) if late else None
         rows.append(Lateness(banks[key], source, received, late, worst, missing[key, source]))
     return sorted(rows, key=lambda row: (-row.missing, -row.late, row.bank.name, row.source))

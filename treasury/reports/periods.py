@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import date
+from typing import NamedTuple
 
-from django.db.models import F, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models import Count, F, Max, OuterRef, Q, QuerySet, Subquery, Sum
 from django.db.models.functions import Coalesce
 
 from banks.models import Account
@@ -170,3 +171,23 @@ def balances(question: Question) -> list[DayBalance]:
         held[currency] |= closings
         rows.append(DayBalance(currency, day, sum(held[currency].values()), len(held[currency])))
     return rows
+
+
+class Arrivals(NamedTuple):
+    """The statements that came from one bank and source, for accounts in one currency."""
+
+    bank: int
+    source: str
+    currency: str
+    received: int
+    late: int
+    worst_seconds: float
+
+
+def arrivals(question: Question) -> list[Arrivals]:
+    proofs = Proof.objects.filter(question.on_accounts(), day__range=(question.first, question.day))
+    groups = proofs.values_list("account__bank", "source", "account__currency")
+    return [
+        Arrivals(bank, source, currency, received, late, worst.total_seconds() if worst else 0)
+        for bank, source, currency, received, late, worst in groups.annotate(Count("pk"), Count("delay"), Max("delay"))
+    ]
