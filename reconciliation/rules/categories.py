@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from reconciliation.rules.category_signs import LearnedRule, Subject, is_return, plain_text
-from reconciliation.rules.evidence import squash
+from reconciliation.rules.evidence import spelled_out, squash
 from reconciliation.rules.values import Entry, Movement
 
 BROKER, CLIENT, COMPANY = "Broker Funds", "Client Funds", "Company Funds"
@@ -23,7 +23,6 @@ _LONGEST_LABEL = 100
 _CODES = ("transaction_code",)
 _PARTIES = ("counterparty", "counterparty_account", "counterparty_bic")
 _TEXTS = ("remittance", "reference")
-_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 _SPACED_IBAN = re.compile(r"[a-z]{2}\d\d( [a-z\d]{1,4})+")
 
 
@@ -126,7 +125,7 @@ def _spellings(text: str, *, between: str) -> str:
     """MT has no ü, so a bank writes Müller as MULLER or as MUELLER. A rule must hold when its account moves to MX."""
     if text.isascii():
         return text.lower()
-    return f"{plain_text(text)}{between}{plain_text(text.casefold().translate(_UMLAUTS))}"
+    return f"{plain_text(text)}{between}{plain_text(spelled_out(text))}"
 
 
 @lru_cache(maxsize=4096)

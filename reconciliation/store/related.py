@@ -78,9 +78,9 @@ def _equals(querysets: Iterable[QuerySet[Movement]]) -> dict[str, _Equal]:
 class Relatives:
     """Equal amounts that could pair with some entries, or be repeated by them."""
 
-    def __init__(self, rows: QuerySet[Movement], entries: Sequence[values.Entry], leave_out: Q) -> None:
-        self._days, self._leave_out = days_of(entries), leave_out
-        self._equal = rows.filter(amount__in={entry.amount for entry in entries}).exclude(leave_out)
+    def __init__(self, rows: QuerySet[Movement], entries: Sequence[values.Entry], leave_out: Q | None = None) -> None:
+        self._days, self._leave_out = days_of(entries), leave_out or Q()
+        self._equal = rows.filter(amount__in={entry.amount for entry in entries}).exclude(self._leave_out)
         booked, valued = dated_near(self._equal.filter(~CLUES_INDEXED), self._days)
         # The further condition changes nothing, but lets the database use a small index.
         self._left = _equals([booked, valued.filter(~Q(value_date=F("day")))])

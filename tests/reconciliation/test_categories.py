@@ -41,6 +41,7 @@ def test_the_first_rule_that_fits_decides_and_is_named(bank):
 
 def test_a_rule_that_was_written_for_mt_holds_for_the_names_that_mx_gives(bank):
     names = {"MULLER AG": "Müller AG", "SOEHNE": "Söhne", "Crédit": "CREDIT", "Jäger": "JAEGER"}
+    names |= {"SOEREN": "Søren", "AASE": "Åse", "LODZ": "Łódź"}
     for position, written in enumerate(names):
         CategoryRule.objects.create(position=position, name=written, category="Broker Funds", counterparty=written)
     bank.sends_camt054(*(credit(f"{n}.00", counterparty=name) for n, name in enumerate(names.values(), 1)))
