@@ -2,6 +2,9 @@
 
 Other movements are few enough to have all their clues read, and stay out of it. A movement is in the index while its
 clues end in a mark. Any release that writes new clues thus takes it out, and the rows that it leaves count for nothing.
+
+Under each clue, the movements that have one date and are listed by the same channels lie on one "shelf". Matching wants
+the newest few from each shelf, so that a thousand paired movements do not hide one that still lacks its twin.
 """
 
 from collections import Counter
@@ -45,7 +48,7 @@ def keep_mark(columns: Row, old: Row | None) -> Row:
 
 
 def index(read: Mapping[str, tuple[int, int]], *, written: Iterable[Row]) -> None:
-    """Puts in the crowds among the movements that were `read`, with their account and amount, or `written`."""
+    """Indexes any crowd among these movements. `read` has the account and amount of each, by its id."""
     unmarked = (row for row in written if not row["clues"].endswith(INDEXED_MARK))
     outside = {**read, **{row["id"]: (row["account_id"], row["amount"]) for row in unmarked}}
     sizes = Counter(outside.values())
