@@ -119,7 +119,8 @@ class Pair(Kind):
         more = Change(
             "Also sent", "Other held money, which nothing holds any more. See how much", _preview_url(request), "warn"
         )
-        return lines + [more] * bool(found[0].frees)
+        warnings = [Change("Ask the back office", one.set_aside, tone="bad") for one in found if one.set_aside]
+        return lines + warnings[:_MOST_LINES] + [more] * bool(found[0].frees)
 
     def carry_out(self, request: ApprovalRequest, *, requester: Actor, approver: Actor, now: datetime) -> str:
         groups = request.terms["pairs"]

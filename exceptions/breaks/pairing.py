@@ -3,17 +3,20 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from django.db.models import QuerySet
 from django.template.defaultfilters import pluralize
 
+from access import audit
 from banks.money import display
 from exceptions.breaks.models import Member
 from exceptions.breaks.queries import channels_of, movements_by_id, name_of
 from exceptions.models import Case
 from reconciliation.models import Movement
 from reconciliation.operations import decisions
+from reconciliation.rules.hold import SET_ASIDE
 
 # They are paired in one transaction, which keeps their accounts locked.
 MOST_PAIRS = 1000
@@ -58,6 +61,19 @@ class Preview:
         """Why it takes one, if it does."""
         unequal = f"The sums differ by {display(self.difference, self.currency)}." if self.difference else ""
         return f"{unequal} {'It lets held money go.' * bool(self.lifts_hold or self.frees)}".strip()
+
+    @cached_property
+    def set_aside(self) -> str:
+        """A warning, where it sends money of which another form may have reached the back office another way."""
+        others = (one for side in self.sides if set(self.sends).isdisjoint(side.movements) for one in side.movements)
+        found = next((one for one in others if one.why in SET_ASIDE), None) if self.sends else None
+        if found is None:
+            return ""
+        dismissal = audit.history(found).filter(action="movement.dismissed").last()
+        said = f" (“{dismissal.details['reason']}”)" if dismissal else ""
+        return (
+            f"The back office may have this money already. The {found} was set aside. {found.get_why_display()}{said}."
+        )
 
     @property
     def also_sent(self) -> str:

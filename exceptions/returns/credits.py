@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 from django.db.models import Q
 
 from access.errors import Refused
+from banks.channels import SOURCE_OF, STATEMENT_CHANNELS
 from banks.identifiers import bic11, is_bic
 from banks.money import to_minor
 from exceptions.payments.named import could_be_twins, references_of, share_a_reference
 from exceptions.returns.models import PaymentReturn
 from ingestion.emission import messages
 from ingestion.formats.iso20022 import cbpr
-from ingestion.models import Direction, Entry
-from reconciliation.models import Movement
+from ingestion.models import Direction, Entry, Statement
+from reconciliation.models import Correction, Link, Movement
 from reconciliation.rules.words import Decision, Why
 
 # Five business days, with a holiday among them.
@@ -44,6 +45,10 @@ def obstacle(movement: Movement) -> str:
         return "The bank corrected its statement, which no longer has this credit. There is no money to return."
     if movement.why == Why.REPEAT:
         return "This line repeats another credit, and is no money of its own. Return that credit."
+    if Correction.objects.filter(movement=movement).exists():
+        return (
+            "This credit was sent wrongly, and a correction took it back. If another line has the money, return that."
+        )
     if movement.reversal:
         return "This credit reverses a debit. It is no payment, so it can't be returned."
     named = Q(uetr=movement.uetr) if movement.uetr else Q(pk__in=[])
@@ -160,6 +165,16 @@ def sent_twins(movement: Movement) -> list[Movement]:
 
 def may_have_gone_back(row: PaymentReturn) -> bool:
     return bool(debits_naming(row.movement, row.uetr) or returns_of_lookalikes(row) or returns_of_no_part(row))
+
+
+def statement_without(credit: Movement) -> Statement | None:
+    """The bank's statement of its day, where none lists it or what it is paired with. It may never have been booked."""
+    same = Q(movement__hand_pair=credit.hand_pair_id) if credit.hand_pair_id else Q(movement=credit)
+    if Link.objects.filter(same, channel__in=STATEMENT_CHANNELS, withdrawn=False).exists():
+        return None
+    # The other source may tell the same money in another form.
+    channels = [channel for channel in STATEMENT_CHANNELS if SOURCE_OF[channel] in credit.sources]
+    return Statement.objects.filter(account=credit.account_id, channel__in=channels, date=credit.day).last()
 
 
 def names_no_part(row: PaymentReturn) -> bool:

@@ -116,6 +116,7 @@ def request_return(
         from_api
         and within_limit
         and not (credits.may_have_gone_back(payment_return) or credits.names_no_part(payment_return))
+        and not credits.statement_without(movement)
     ):
         _queue(payment_return, now)
     else:

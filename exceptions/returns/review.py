@@ -7,6 +7,7 @@ from exceptions.returns import credits, message
 from exceptions.returns.models import PaymentReturn
 
 _NO_PART = "The credit is a batch of several payments, and this return names none of them"
+_NOT_BOOKED = "The bank's statement of the credit's day has come, and no statement lists the credit"
 _FIELDS = {
     "reason_code": "Reason",
     "note": "Note",
@@ -31,6 +32,10 @@ def changes(row: PaymentReturn) -> list[Change]:
             .exclude(pk=row.pk)
         ),
         *[Change("Whose money?", _NO_PART, tone="bad")] * credits.names_no_part(row),
+        *(
+            Change("Never booked?", _NOT_BOOKED, statement.message.get_absolute_url(), "bad")
+            for statement in filter(None, [credits.statement_without(credit)])
+        ),
         _receiver(row),
         *(
             change

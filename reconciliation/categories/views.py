@@ -30,7 +30,10 @@ def categories(request: HttpRequest) -> HttpResponse:
         corrected = Movement.objects.filter(where, ~Q(corrected_category=""), day__range=(chosen.first, chosen.last))
         movements_url = f"{reverse('movements')}?{urlencode(narrowed)}"
         context |= {
-            "form": SelectionForm(request.GET.dict() | {"day_after": chosen.first, "day_before": chosen.last}),
+            "selection": chosen,
+            "form": SelectionForm(
+                request.GET.dict() | narrowed | {"day_after": chosen.first, "day_before": chosen.last}
+            ),
             "total": found.total,
             "days": sorted(found.by_day.items(), reverse=True),
             "disagreements": found.disagreements.most_common(_MOST_LISTED),

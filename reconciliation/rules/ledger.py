@@ -15,7 +15,7 @@ from reconciliation.rules.pairing import Candidates
 from reconciliation.rules.precedence import MovedDates, mispaired
 from reconciliation.rules.readings import Reading, read
 from reconciliation.rules.repeats import Repeats
-from reconciliation.rules.sending import decide
+from reconciliation.rules.sending import decide, gives_way, sending_sources
 from reconciliation.rules.values import Entry, Link, Movement, Origin, Terms
 from reconciliation.rules.words import Decision, Rule, Why
 
@@ -200,10 +200,19 @@ class Ledger:
             for partner in self.neighbours.partners(movement) if begins_pair else ():
                 self._decide(partner)
         elif (movement.decision, movement.why, movement.waits_for) != (*verdict[:2], verdict.waits_for):
+            if gives_way(movement, verdict, self.terms):
+                self._reopen_other_side(movement)
             movement.decision, movement.why = verdict[:2]
             self.neighbours.wait(movement, verdict.waits_for)
             self.neighbours.set_aside.note(movement)
             self.changed[movement.id] = movement
+
+    def _reopen_other_side(self, movement: Movement) -> None:
+        """A line there may have been dismissed because this side would go. With no case, the money would be lost."""
+        for other in self.neighbours.partners(movement):
+            if other.why is Why.DISMISSED and self.neighbours.lists_other_side(other.listed_by, movement):
+                other.dismissed, other.decision, other.why = False, Decision.HELD, Why.REOPENED
+                self.changed[other.id] = other
 
     def _undo_disproved_pairs(self) -> None:
         """A debit that was taken for a fee may prove to be a payment. Left in its pair, it would never be sent."""
@@ -352,7 +361,7 @@ class Ledger:
     def _merge(self, a: Movement, b: Movement) -> Movement:
         """Neither is among the candidates. Returns the one that is kept, which is not filed again yet."""
         kept, gone = sorted((a, b), key=lambda movement: (not movement.fixed, movement.sequence))
-        if kept.why is Why.DISMISSED and self._sending_sources(gone) - self._sending_sources(kept):
+        if kept.why is Why.DISMISSED and sending_sources(gone, self.terms) - sending_sources(kept, self.terms):
             # It was dismissed while nothing would have sent it. This line may even be another payment.
             kept.dismissed, kept.decision, kept.why = False, Decision.HELD, Why.REOPENED
         kept.links = sorted(kept.links + gone.links, key=lambda link: link.entry.id)
@@ -361,11 +370,6 @@ class Ledger:
             kept.decision, kept.why = gone.decision, gone.why
         self._unlist(gone)
         return kept
-
-    def _sending_sources(self, movement: Movement) -> set[Source]:
-        """The active source, if it has reported this on a channel that sends. In a pause, either may be the next."""
-        sources = {entry.source for entry in movement.booked if self.terms.sends(entry.channel)}
-        return sources & {self.terms.source} if self.terms.source else sources
 
     def _drop(self, movement: Movement) -> None:
         self._candidates.remove(movement)

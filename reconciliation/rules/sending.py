@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
+from banks.channels import Source
 from reconciliation.rules.values import Entry, Movement, Terms
 from reconciliation.rules.words import Decision, Why
 
@@ -70,6 +71,20 @@ def decide(movement: Movement, terms: Terms, neighbours: Neighbours) -> Verdict:
     if may_have_gone_before_restore(movement, terms):
         return Verdict(Decision.HELD, Why.RESTORED)
     return Verdict(Decision.PUBLISHED, entry=sound[0])
+
+
+def sending_sources(movement: Movement, terms: Terms) -> set[Source]:
+    """The active source, if it has reported this on a channel that sends. In a pause, either may be the next."""
+    sources = {entry.source for entry in movement.booked if terms.sends(entry.channel)}
+    return sources & {terms.source} if terms.source else sources
+
+
+def gives_way(movement: Movement, verdict: Verdict, terms: Terms) -> bool:
+    """It was due to go, or to have a person decide, and now leaves the money to the other side of its pair."""
+    if not movement.hand_pair or movement.dismissed or verdict.why is movement.why:
+        return False
+    was_due = movement.decision is Decision.HELD or bool(sending_sources(movement, terms))
+    return was_due and verdict.why in (Why.SAME_MONEY, Why.SHADOW_ONLY)
 
 
 def may_have_gone_before_restore(movement: Movement, terms: Terms) -> bool:

@@ -134,7 +134,7 @@ def _store_rule_pairs(books: Books, now: datetime) -> None:
 
 
 def _audit_disproved_pairs(books: Books, now: datetime) -> None:
-    reason = "One channel has listed both sides of the pair, so they are different money."
+    reason = "One channel has listed a line of each side, so the two sides were not the same money as they stood."
     ids = (key for ledger in books.ledgers.values() for key in ledger.disproved)
     for some in chunked(ids, IDS_PER_QUERY):
         for movement in Movement.objects.filter(pk__in=some):

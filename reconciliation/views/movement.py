@@ -24,6 +24,7 @@ from reconciliation.rollout import operations
 from reconciliation.rollout.words import SCOPE_LABELS
 from reconciliation.rules.categories import CATEGORIES
 from reconciliation.rules.ledger import WAITING_ON_OTHERS
+from reconciliation.rules.words import Why
 from ui.access import needs
 from ui.actions import action
 
@@ -41,6 +42,7 @@ def movement(request: HttpRequest, pk: str) -> HttpResponse:
     outbox_message = history.publication.outbox_message if history.publication else None
     pairs = history.pairs()
     holders = decisions.risk_of_sending(movement).movement_ids if movement.why in WAITING_ON_OTHERS else []
+    partners = rows.filter(hand_pair=movement.hand_pair).exclude(pk=movement.pk) if movement.hand_pair else rows.none()
     context: dict[str, Any] = {
         "movement": movement,
         "account": movement.account,
@@ -50,7 +52,8 @@ def movement(request: HttpRequest, pk: str) -> HttpResponse:
         "scopes": {pair.scope: SCOPE_LABELS[pair.scope] for pair in pairs},
         "holders": sorted(rows.filter(pk__in=holders[:_MOST_LISTED]), key=lambda row: holders.index(row.pk)),
         "more_holders": max(0, len(holders) - _MOST_LISTED),
-        "partners": rows.filter(hand_pair=movement.hand_pair).exclude(pk=movement.pk) if movement.hand_pair else [],
+        "partners": partners,
+        "unsent_partners": any(not one.sent_from and one.why != Why.SAME_MONEY for one in partners),
         "payments": payments_settled_by(movement)[:_MOST_LISTED],
         "said": history.particulars,
         "particulars": [(label, name, history.particulars.get(name)) for name, label in LABELS.items()],

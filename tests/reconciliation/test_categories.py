@@ -113,6 +113,7 @@ def test_a_legacy_entry_keeps_its_category_and_parity_shows_how_often_ours_agree
     for _ in range(2):
         for narrowed in ({}, {"bank": bank.row.pk}, {"account": bank.account.pk}):
             assert "Agreement 50.0%" in visit("/parity/categories", day_before=DAY, **narrowed).words
+        assert f"Categories: {bank.account}" in visit("/parity/categories", account=bank.account.pk).words
         assert "No legacy category" in visit("/parity/categories", day_before=DAY, bank=other.pk).words
         bank.follow_up()
     assert sum(CategoryDay.objects.values_list("movements", flat=True)) == 4

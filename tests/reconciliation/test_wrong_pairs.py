@@ -9,6 +9,9 @@ from access import approvals
 from access.actors import SYSTEM
 from access.errors import Refused
 from banks.models import Account
+from exceptions.breaks.approvals import request_pairs
+from exceptions.breaks.models import Member
+from exceptions.models import Case
 from reconciliation.matching.operations import activate, ask_to_activate
 from reconciliation.matching.proposals import propose_rules, write_rule
 from reconciliation.models import MatchingRule, Movement
@@ -119,6 +122,54 @@ def test_money_that_was_set_aside_holds_its_other_form_until_a_channel_lists_bot
     assert decisions.risk_of_sending(Movement.objects.get(amount=2000_00)).movement_ids == [first]
     bank.sends_mt942(full)
     assert 2000 in bank.amounts()
+
+
+@pytest.mark.parametrize("ending", ["send", "dismiss"])
+@pytest.mark.parametrize("switches_back", [False, True])
+def test_a_dismissed_line_is_held_again_when_its_side_is_the_one_to_go(bank, visit, ending, switches_back):
+    teach(bank, **FEE)
+    bank.sends_camt054(credit("800.00", ref="INV-8"), debit("15.00", ref="INV-8"))
+    full = Movement.objects.get(amount=800_00)
+    decisions.dismiss(movement_id=full.pk, actor=SYSTEM, reason="Only the shadow has it", now=bank.now)
+    bank.sends_mt942(credit("785.00", ref="INV-8"))
+    net = Movement.objects.get(amount=785_00)
+    assert (net.why, bank.amounts()) == ("hold", [])
+
+    bank.switch_to("mx")
+    if switches_back:
+        bank.switch_to("mt")
+    bank.follow_up()
+    full.refresh_from_db()
+    assert (full.why, bank.amounts()) == ("reopened", [15])
+    assert Member.objects.filter(movement_id=full.pk, standing=True).exists()
+    assert Case.objects.filter(kind="break", state="open").exists()
+    assert "only a part has been sent" in visit(net.get_absolute_url()).words
+
+    getattr(decisions, ending)(movement_id=full.pk, actor=SYSTEM, reason="The back office says so", now=bank.now)
+    bank.sends_mt940(credit("785.00", ref="INV-8"))
+    assert bank.amounts() == {"send": [15, 800], "dismiss": [15]}[ending]
+    assert "held" not in bank.states()
+
+
+def test_a_switch_does_not_drop_held_money_whose_other_side_is_all_dismissed(bank):
+    teach(bank, **FEE)
+    bank.sends_camt054(credit("800.00", ref="INV-8"), debit("15.00", ref="INV-8"))
+    ids = list(Movement.objects.values_list("pk", flat=True))
+    decisions.dismiss_all(movement_ids=ids, actor=SYSTEM, reason="Only the shadow has it", now=bank.now)
+    bank.sends_mt942(credit("785.00", ref="INV-8"))
+    bank.switch_to("mx")
+    assert bank.states() == {"held": 2, "shadow": 1}
+
+
+def test_whoever_pairs_or_approves_is_told_that_the_other_side_was_dismissed(bank, visit, actor):
+    bank.sends_camt054(credit("700.00", ref="INV-7"))
+    decisions.dismiss(movement_id=Movement.objects.get().pk, actor=SYSTEM, reason="Posted by hand", now=bank.now)
+    bank.sends_mt942(credit("685.00", ref="INV-7"))
+    bank.follow_up()
+    warning = "was set aside. A person dismissed it (“Posted by hand”)"
+    assert warning in visit(Movement.objects.get(amount=685_00).get_absolute_url()).words
+    seen = dict(Movement.objects.values_list("pk", "version"))
+    assert warning in str(request_pairs(groups=[seen], actor=actor("operator"), reason="A fee", now=bank.now).changes)
 
 
 def test_a_rehearsal_is_out_of_date_once_the_bank_stops_fitting_a_rule(bank):

@@ -10,7 +10,9 @@ from access.models import ApprovalRequest
 from exceptions.models import Case
 from exceptions.recalls import operations
 from exceptions.recalls.models import Recall
+from exceptions.returns.operations import approve
 from reconciliation.models import Movement
+from reconciliation.operations import corrections
 from sandbox.simulator import mx
 from sandbox.simulator.ledger import credit, debit
 from tests.returns.helpers import OTHER_UETR, PAYMENT, UETR, ask, credited, emails
@@ -118,3 +120,25 @@ def test_a_line_that_is_no_money_cannot_be_returned(bank, why):
     Movement.objects.update(decision="excluded", why=why)
     with pytest.raises(Refused, match="no money"):
         ask(bank, movement)
+
+
+def test_a_credit_that_the_statement_lacks_needs_approval_and_once_corrected_cannot_go_back(bank, actor):
+    movement = credited(bank)
+    bank.sends_camt053(credit("1.00", ref="OTHER"))
+    made = ask(bank, movement)
+    assert made.state == "requested"
+    assert "no statement lists the credit" in str(ApprovalRequest.objects.waiting("return", made.pk).get().changes)
+
+    people = {"actor": actor("operator"), "approver": actor("approver", "second")}
+    bank.switch_to("mx")
+    corrections.correct(movement_id=movement.pk, reason="Never booked", now=bank.now, **people)
+    with pytest.raises(Refused, match="a correction took it back"):
+        approve(return_id=made.pk, revision=made.revision, actor=people["approver"], now=bank.now)
+    with pytest.raises(Refused, match="a correction took it back"):
+        ask(bank, movement, reason_code="AM05")
+
+
+def test_a_credit_that_the_statement_lists_goes_back_without_a_warning(bank):
+    movement = credited(bank)
+    bank.sends_camt053(PAYMENT)
+    assert ask(bank, movement).state != "requested"

@@ -32,7 +32,10 @@ REMEDIES: dict[str, str] = {
     Code.SEQUENCE_GAP: "Look in the quarantine for the statement in between. If it is not there, ask the bank for it.",
     Code.MISSING_PAGE: "Look in the quarantine for the page. If it is not there, ask the bank for the statement again.",
     Code.MISSING_STATEMENT: "Look in the quarantine, and at the System page. If all is well, ask the bank for it.",
-    Code.NOT_ADVISED: "The bank booked it, but the intraday reports, which feed the back office, never had it.",
+    Code.NOT_ADVISED: (
+        "The bank booked it, but this source's intraday reports never had it. The other source may have reported it. "
+        "The movement shows whether it was sent."
+    ),
     Code.NOT_BOOKED: "The back office may have money that the bank did not book. Ask the bank.",
 }
 
