@@ -101,8 +101,11 @@ def dismiss(ledger: Ledger, movements: Sequence[Movement]) -> None:
 def risk_of_pairing(ledger: Ledger, movements: Sequence[Movement]) -> PairRisk:
     sides = groups.sides(movements)
     sent = [side for side in sides if any(movement.published for movement in side)]
-    if any(movement.hand_pair or movement.corrected or not movement.booked for movement in movements):
-        return PairRisk("Only booked movements that are not paired or corrected yet can be paired.")
+    if any(movement.corrected for movement in movements):
+        way_out = "If the back office has the money from one side, dismiss what is left of the other."
+        return PairRisk(f"One of these was corrected, so they can't be paired. {way_out}")
+    if any(movement.hand_pair or not movement.booked for movement in movements):
+        return PairRisk("Only booked movements that are not paired yet can be paired.")
     if len(sides) < 2:
         return PairRisk("One channel lists these as separate lines. Choose movements of two different channels.")
     if len(sides) > 2:

@@ -172,6 +172,19 @@ def test_whoever_pairs_or_approves_is_told_that_the_other_side_was_dismissed(ban
     assert warning in str(request_pairs(groups=[seen], actor=actor("operator"), reason="A fee", now=bank.now).changes)
 
 
+def test_the_fee_of_a_corrected_double_says_how_to_close_it(bank, visit, actor):
+    bank.sends_mt942(credit("1980.00", ref="A", counterparty="Iris Vale"))
+    bank.switch_to("mx")
+    bank.sends_camt054(credit("2000.00", ref="B", counterparty="Iris Vale"), debit("20.00"))
+    people = {"actor": actor("operator"), "approver": actor("approver", "second"), "now": bank.now}
+    for decide in (decisions.send, corrections.correct):
+        decide(movement_id=Movement.objects.get(amount=2000_00).pk, reason="A double", **people)
+    bank.wait(hours=3)
+    bank.follow_up()
+    page = visit(Movement.objects.get(amount=20_00).get_absolute_url()).words
+    assert "Corrected" in page and "dismiss what is left of the other" in page
+
+
 def test_a_rehearsal_is_out_of_date_once_the_bank_stops_fitting_a_rule(bank):
     teach(bank, **FEE)
     Rehearsals(bank.now).run(bank.account)
