@@ -17,6 +17,7 @@ treasury.SentEntry treasury.TieOut postings.Batch postings.Posting
 """
 # Columns that are unique, or name another row without being a foreign key.
 _IDS = {"key", "sha256", "content_hash", "report", "sequence", "message_id", "posting_id", "named_id", "entry_id"}
+_IDS |= {"newest_tally"}
 _IDS_PER_DAY = 10_000_000
 
 

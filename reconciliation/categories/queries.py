@@ -10,7 +10,7 @@ from banks.models import Bank
 from reconciliation.marks import Reader
 from reconciliation.models import Movement
 from reconciliation.operations.decisions import can_be_sent, risk_of_sending
-from reconciliation.rollout.counting import count_categories
+from reconciliation.rollout.counting import count_categories, newest_tallies
 from reconciliation.rollout.models import CategoryDay
 from reconciliation.rules.categories import category_columns
 from reconciliation.store.load import Snapshot, category_rules
@@ -53,13 +53,13 @@ class Agreement:
 def agreement(first: date, last: date, where: Q | None = None, *, bank: Bank | None = None) -> Agreement:
     """Over the movements to which the legacy service gave a category.
 
-    Days that the follow-up job has counted are not counted again, unless `where` picks some of their movements.
+    The stored counts know only banks, so with `where` every day is counted afresh.
     """
-    behind = Reader.ROLLOUT.marks.filter(day__range=(first, last), channel="").values("day")
-    stored = [] if where else list(CategoryDay.objects.filter(day__range=(first, last)).exclude(day__in=behind))
-    rest = {first + timedelta(days=n) for n in range((last - first).days + 1)} - {row.day for row in stored}
+    days = {first + timedelta(days=n) for n in range((last - first).days + 1)}
+    stored = [] if where else _stored(days)
+    rest = Movement.objects.filter(where or Q(), day__in=days - {row.day for row in stored})
     found = Agreement()
-    for row in (*stored, *count_categories(Movement.objects.filter(where or Q(), day__in=rest))):
+    for row in (*stored, *count_categories(rest)):
         if bank and row.bank_id != bank.pk:
             continue
         agreed = row.legacy_category == row.own_category
@@ -69,3 +69,10 @@ def agreement(first: date, last: date, where: Q | None = None, *, bank: Bank | N
         if not agreed:
             found.disagreements[row.legacy_category, row.own_category] += row.movements
     return found
+
+
+def _stored(days: set[date]) -> list[CategoryDay]:
+    """The counts of those days on which nothing has changed since."""
+    behind = Reader.ROLLOUT.marks.filter(day__in=days, channel="").values("day")
+    rows, newest = list(CategoryDay.objects.filter(day__in=days).exclude(day__in=behind)), newest_tallies(days)
+    return [row for row in rows if row.newest_tally == newest.get(row.day)]

@@ -26,6 +26,7 @@ def categories(request: HttpRequest) -> HttpResponse:
         chosen = form.selection
         narrowed = {name: row.pk for name, row in (("bank", chosen.bank), ("account", chosen.account)) if row}
         where = Q(account=chosen.account) if chosen.account else Q(account__bank=chosen.bank) if chosen.bank else Q()
+        # One account's movements are few enough to count. A bank's come from the stored counts.
         found = agreement(chosen.first, chosen.last, where if chosen.account else None, bank=chosen.bank)
         corrected = Movement.objects.filter(where, ~Q(corrected_category=""), day__range=(chosen.first, chosen.last))
         movements_url = f"{reverse('movements')}?{urlencode(narrowed)}"

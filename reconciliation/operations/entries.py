@@ -65,13 +65,13 @@ def _reconcile_huge(statement: Statement, account: Account, now: datetime) -> No
     origins, pages = statement_values([statement.pk]), _pages([statement])
     repeats_from = _first_entry([statement])
     rows = statement.entries.order_by("amount", "id").values_list(*ENTRY_COLUMNS)
+    # The sum keeps the planner from walking the statement's entries for each movement.
+    its_links = Link.objects.alias(of=F("entry__statement") + 0).filter(of=statement.pk)
     last_amount = None
     for chunk in _slices(rows.iterator(ENTRIES_PER_BATCH)):
         entries = [entry_value(row, origins, now) for row in sorted(chunk)]
         # Where an amount goes on from the last slice, the lines that this statement has placed already are no use.
-        its_own = Q(amount=last_amount) & Q(
-            Exists(Link.objects.filter(movement=OuterRef("pk"), entry__statement=statement))
-        )
+        its_own = Q(amount=last_amount) & Q(Exists(its_links.filter(movement=OuterRef("pk"))))
         split = chunk[0][_AMOUNT] == last_amount
         books = Books(
             [account], entries=entries, pages=pages, leave_out=its_own if split else None, repeats_from=repeats_from

@@ -1,10 +1,10 @@
 """Counts movements into tallies, in the database. Nothing is saved here."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from django.db.models import Case, Count, F, Min, Q, QuerySet, Sum, When
+from django.db.models import Case, Count, F, Max, Min, Q, QuerySet, Sum, When
 from django.db.models.functions import Coalesce
 
 from banks.channels import INTRADAY_CHANNELS, SOURCE_OF, Source
@@ -12,7 +12,7 @@ from banks.models import Account
 from ingestion.ids import content_id
 from reconciliation.marks import BLOCK
 from reconciliation.models import Link, Movement
-from reconciliation.rollout.models import AccountDay, CategoryDay, DayBlock
+from reconciliation.rollout.models import AccountDay, BankDay, CategoryDay, DayBlock
 from reconciliation.rollout.parity import Parity, closing, in_scope, missing, reported
 from reconciliation.rollout.words import BREAKS, OPTIONAL_FIELDS, Scope, Status
 from reconciliation.rules.words import Why
@@ -63,6 +63,11 @@ def count_categories(movements: QuerySet[Movement]) -> list[CategoryDay]:
     labelled = movements.filter(~Q(legacy_category=""))
     groups = labelled.values("day", "legacy_category", "own_category", bank_id=F("account__bank"))
     return [CategoryDay(**group) for group in groups.annotate(movements=Count("day")).order_by()]
+
+
+def newest_tallies(days: Collection[date]) -> dict[date, int]:
+    """A day that is counted again gets new rows, so their highest id tells whether it has been."""
+    return dict(BankDay.objects.filter(day__in=days).values_list("day").annotate(Max("pk")))
 
 
 def whole_days(blocks: Iterable[DayBlock]) -> list[AccountDay]:

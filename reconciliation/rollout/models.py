@@ -131,6 +131,8 @@ class CategoryDay(models.Model):
     legacy_category = models.CharField(max_length=100)
     own_category = models.CharField(max_length=100)
     movements = models.PositiveIntegerField()
+    # The day's newest `BankDay` when this was counted. A release that lacks this table writes a newer one.
+    newest_tally = models.BigIntegerField(null=True)
 
 
 class Standing(models.Model):

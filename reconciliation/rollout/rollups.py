@@ -86,9 +86,16 @@ def _count_again(places: list[Place], accounts: dict[int, Account], now: datetim
         AccountDay.objects.bulk_create(days)
         _add_up_banks({accounts[key].bank_id for key, _ in one.days}, {day for _, day in one.days})
         marks.mark_blocks(one.places, readers=[Reader.BREAKS])
-    marked = {day for _, day, _ in places}
-    CategoryDay.objects.filter(day__in=marked).delete()
-    CategoryDay.objects.bulk_create(counting.count_categories(Movement.objects.filter(day__in=marked)))
+    _count_categories({day for _, day, _ in places})
+
+
+def _count_categories(days: Collection[date]) -> None:
+    CategoryDay.objects.filter(day__in=days).delete()
+    if counted := counting.count_categories(Movement.objects.filter(day__in=days)):
+        newest = counting.newest_tallies(days)
+        for row in counted:
+            row.newest_tally = newest.get(row.day)
+        CategoryDay.objects.bulk_create(row for row in counted if row.newest_tally)
 
 
 def _keep_blocks(one: Slice, counted: list[DayBlock]) -> list[DayBlock]:

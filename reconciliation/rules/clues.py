@@ -12,6 +12,7 @@ from reconciliation.rules.evidence import all_references, references_offered, re
 from reconciliation.rules.values import Entry
 
 # Raise it when movements offer a new kind of clue. One stored with another version is always loaded.
+# Change `INDEXED_MARK` with it, or those in the clue index would be found by their old clues alone.
 VERSION = 2
 _MARK = f"v{VERSION}"
 _CLUE = re.compile(r" ([0-9a-f]+)")

@@ -115,7 +115,7 @@ def test_a_byte_outside_the_declared_encoding_is_refused_with_its_offset(declare
 
 
 def test_a_late_fault_in_a_large_statement_is_located_and_voids_all_that_was_read():
-    xml = indented(LARGE.replace("Müller 290", "x" * 141), " " * 4).encode()
+    xml = indented(LARGE.replace("Müller 290", "x" * 141), " ").encode()
     *entries, rejected, message = read(xml)
     assert {record.record for record in entries} == {"entry"}
     assert (rejected.offset, rejected.length, message.content_hash) == (0, len(xml), "")

@@ -8,7 +8,7 @@ import pytest
 
 from banks.profile import Dialect, Profile, Tolerance
 from ingestion.formats.decoding import decode
-from ingestion.formats.iso20022 import frame, scanner, whole
+from ingestion.formats.iso20022 import frame, scanner, schemas, whole
 from ingestion.formats.iso20022.parser import Parser
 from ingestion.formats.iso20022.runs import Runs
 from ingestion.formats.mt import usual
@@ -113,6 +113,16 @@ def test_a_shortcut_changes_no_record(module, name, make, monkeypatch):
     for content, one, other in zip(files, quick, read_all(), strict=True):
         assert one == other, content
     assert len(files) / 10 < sum(result is not None for result in taken) < len(taken)
+
+
+def test_a_banks_own_schema_judges_every_entry_of_a_long_statement(tmp_path):
+    name = "camt.054.001.08.xsd"
+    local = '<xs:element form="unqualified" maxOccurs="1" minOccurs="0" name="RvslInd"'
+    text = re.sub('<xs:element [^>]*name="RvslInd"', local, schemas._packaged()[name[:-4]].read_text())
+    (tmp_path / name).write_text(text)
+    content = notification(*[entry()] * 400, entry(reversal=True), *[entry()] * 400)
+    assert not only("rejection", read(content))
+    assert only("rejection", read(content, schema_folder=tmp_path))[0].exception_code == "SCHEMA_VIOLATION"
 
 
 def test_entries_that_were_made_without_validation_are_valid():

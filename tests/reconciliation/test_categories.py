@@ -6,8 +6,10 @@ import pytest
 from access.actors import SYSTEM
 from banks.models import Bank
 from reconciliation.categories.operations import correct_category
+from reconciliation.categories.queries import Tally, agreement
 from reconciliation.models import CategoryRule, Movement
 from reconciliation.operations import decisions
+from reconciliation.rollout import rollups
 from reconciliation.rollout.models import CategoryDay
 from reconweb.hooks import account_saved
 from sandbox.simulator.ledger import DAY, credit, debit
@@ -117,6 +119,15 @@ def test_a_legacy_entry_keeps_its_category_and_parity_shows_how_often_ours_agree
         assert "No legacy category" in visit("/parity/categories", day_before=DAY, bank=other.pk).words
         bank.follow_up()
     assert sum(CategoryDay.objects.values_list("movements", flat=True)) == 4
+
+
+def test_a_day_that_the_previous_release_followed_up_is_counted_afresh(bank, monkeypatch):
+    bank.sends(legacy_entry(bank, "A", "Client Funds"))
+    bank.follow_up()
+    monkeypatch.setattr(rollups, "_count_categories", lambda days: None)
+    bank.sends(legacy_entry(bank, "B", "Broker Funds"))
+    bank.follow_up()
+    assert (CategoryDay.objects.count(), agreement(DAY, DAY).total) == (1, Tally(compared=2, agreed=1))
 
 
 def test_a_correction_leaves_what_was_sent_and_goes_with_what_was_not(bank, visit):

@@ -11,6 +11,7 @@ from django.db.models.functions import Replace
 
 from reconciliation.models import CLUES_INDEXED, INDEXED_MARK, IndexedClue, Movement
 from reconciliation.operations import entries
+from reconciliation.rules import clues
 from reconciliation.store import crowds, related
 from sandbox.simulator import mt, mx
 from sandbox.simulator.ledger import DAY, Account, credit
@@ -98,3 +99,7 @@ def test_one_accounts_crowd_does_not_hide_the_twin_at_another(db, small_limits):
     busy.sends_mt942(*[credit("9.99")] * 9)
     busy.sends(*(bank.writes(mx.camt054, [credit("9.99")]) for bank in (quiet, busy)))
     assert [movement.sources for movement in quiet.account.movements.all()] == [["mt", "mx"]]
+
+
+def test_a_new_version_of_the_clues_comes_with_a_new_mark():
+    assert (clues.VERSION, INDEXED_MARK) == (2, " indexed")

@@ -20,13 +20,16 @@ class Runs:
         self._schema, statement = schema, document[-1][-1]
         self._earlier = len(statement)
         # A run's tags must stand for the schema's own, and its blanks must be dropped as in the copy.
-        self._possible = statement.nsmap.get(None) == schema.namespace and not statement.xpath("ancestor::*/@xml:space")
+        usual = statement.nsmap.get(None) == schema.namespace and not statement.xpath("ancestor::*/@xml:space")
+        self._possible = usual and schema.is_packaged
         xml = canonical(document, schema.namespace.encode())
+        # A run goes before the last three end tags: the statement's, the message's and the Document's.
         self._head = xml.rsplit(b"</", 3)[0]
         self._end_tags = xml[len(self._head) :]
 
     def parse(self, piece: Piece) -> Element | None:
         """A copy of their statement that holds this piece's entries and nothing else."""
+        # The head is parsed again with each run, which pays only if the run is much longer.
         if not self._possible or len(piece.xml) < 2 * len(self._head) or b"xmlns" in piece.xml:
             return None
         try:

@@ -23,7 +23,7 @@ LANDMARKS = (*_MESSAGES, b"Ntry", b"Stmt", b"Rpt", b"Ntfctn", b"PmtInf", b"CdtTr
 Span: TypeAlias = tuple[int, int, bool]
 
 # Small enough that a piece's tree stays in the processor's cache.
-READ_BYTES = 64 * 1024
+READ_BYTES = 48 * 1024
 _NAME = rb"[^\s<>/:!?]+"
 _ATTRIBUTES = rb"""(?:\s[^<>"']*(?:(?:"[^"<]*"|'[^'<]*')[^<>"']*)*|/?)"""
 _AFTER_ROOT = re.compile(rb"\s*(?:(?:<!--.*?-->|<\?(?!xml\s).*?\?>)\s*){0,1000}", re.DOTALL)

@@ -39,26 +39,29 @@ class Violation:
 
 class Schema:
     def __init__(self, path: Path) -> None:
-        self._text = path.read_bytes()
-        definition = etree.fromstring(self._text, base_url=str(path))
+        self._path = path
+        definition = etree.fromstring(path.read_bytes(), base_url=str(path))
         self.namespace = definition.get("targetNamespace", "")
         self._validator = etree.XMLSchema(definition)
         # The validator has one error log for all threads.
         self._lock = threading.Lock()
 
+    @property
+    def is_packaged(self) -> bool:
+        return self._path.parent in _PACKAGED
+
     def accepts_without_namespace(self, element: Element) -> bool:
-        """Whether XML with no namespace would be valid if all its tags were in ours. False where we cannot tell."""
+        """Whether XML with no namespace would be valid if all its tags were in ours.
+
+        Only for a packaged schema, which names its namespace in its first tag alone. A bank's may lean on it anywhere.
+        """
         with self._lock:
-            return self._without_namespace is not None and bool(self._without_namespace.validate(element))
+            return bool(self._without_namespace.validate(element))
 
     @cached_property
-    def _without_namespace(self) -> etree.XMLSchema | None:
-        """Only for a schema that is built like ISO's: one file, which declares its namespace twice and no more."""
-        namespace = self.namespace.encode()
-        text, found = re.subn(rb'\s(?:xmlns|targetNamespace)="%b"' % re.escape(namespace), b"", self._text)
-        if found != 2 or any(sign in text for sign in (namespace, b"schemaLocation", b"##local")):
-            return None
-        return etree.XMLSchema(etree.fromstring(text))
+    def _without_namespace(self) -> etree.XMLSchema:
+        declarations = rb'\s(?:xmlns|targetNamespace)="%b"' % re.escape(self.namespace.encode())
+        return etree.XMLSchema(etree.fromstring(re.sub(declarations, b"", self._path.read_bytes())))
 
     def violations(self, element: Element, *, wide: bool = False) -> list[Violation]:
         """With `wide` they are the same, and found sooner where some element has thousands of children."""
