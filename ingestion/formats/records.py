@@ -294,7 +294,7 @@ class Message(Located):
 
 _ENTRY_DEFAULTS = {name: field.default for name, field in Entry.model_fields.items()}
 _ENTRY_FIELDS = set(_ENTRY_DEFAULTS)
-# What pydantic keeps in each instance. Its own setters are twice as quick as `object.__setattr__`.
+# What pydantic keeps in each instance. Its own setters are quicker than `object.__setattr__`.
 _set_values, _set_given, _set_extra, _set_private = (
     vars(BaseModel)[name].__set__
     for name in ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")

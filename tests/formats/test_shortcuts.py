@@ -112,7 +112,7 @@ def test_a_shortcut_changes_no_record(module, name, make, monkeypatch):
     monkeypatch.setattr(module, name, lambda *arguments: None)
     for content, one, other in zip(files, quick, read_all(), strict=True):
         assert one == other, content
-    assert len(files) / 10 < sum(result is not None for result in taken) < len(taken)
+    assert len(files) / 10 < sum(result is not None and len(result) > 0 for result in taken) < len(taken)
 
 
 def test_a_banks_own_schema_judges_every_entry_of_a_long_statement(tmp_path):

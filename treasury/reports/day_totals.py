@@ -66,7 +66,8 @@ def arrivals(question: Question) -> list[Arrivals]:
 
 def _stored(question: Question) -> tuple[list[DayTotals], Question | None]:
     """The stored days that answer it, and the question that is left, if any."""
-    if question.bank or question.account or question.account_id or question.entity or question.funds:
+    # Stored rows name their currency, but nothing else about their accounts.
+    if replace(question, currency="").on_accounts():
         return [], question
     stored = list(DayTotals.objects.filter(day__range=(question.first, question.day)).order_by("day"))
     rest = replace(question, since=stored[-1].day + timedelta(days=1)) if stored else question
